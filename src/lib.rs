@@ -16,14 +16,14 @@
 //!
 //! A scheduling policy of your own goes into [`Policies`]; [`cli::main`] then gives it the whole command line.
 
-#![warn(missing_docs)]
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks, clippy::allow_attributes_without_reason)]
 
 mod banks;
 pub mod cli;
 mod counters;
 mod cuda;
 mod device;
-mod execution;
+
 mod files;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -33,9 +33,9 @@ mod model;
 mod module;
 mod policy;
 mod report;
+mod run;
 mod scenario;
 mod silicon;
-mod simulation;
 mod sm;
 mod study;
 
@@ -49,8 +49,8 @@ pub use policy::{
     BlockPolicy, BlockView, Definition, Event, Key, Policies, Setup, View, Warp, WarpId, WarpPolicy, WarpSet,
 };
 pub use report::{HazardAccess, HazardReport, HostReport, ModelReport, Report, StopReport};
+pub use run::Simulation;
 pub use scenario::CheckReport;
-pub use simulation::Simulation;
 pub use sm::recorder::Hazard;
 
 #[cfg(doctest)]

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::{Banks, Cost, Kind, Touch};
 use crate::files::InputError;
-use crate::isa::{LaneMask, Lanes, WARP_SIZE, lanes_of};
+use crate::isa::{LaneMask, Lanes, WARP_SIZE, has_lane, lanes_of};
 
 const MATRIX_ROWS: u32 = 8;
 const MATRIX_ROW_BYTES: u32 = 16;
@@ -90,7 +90,7 @@ impl FromStr for Operation {
 
 impl WarpAccess {
     pub fn new(kind: Kind, bytes: u32, addresses: &Lanes, enabled: LaneMask) -> Self {
-        let addresses = std::array::from_fn(|lane| if enabled >> lane & 1 == 1 { addresses.0[lane] } else { 0 });
+        let addresses = std::array::from_fn(|lane| if has_lane(enabled, lane) { addresses.0[lane] } else { 0 });
         Self { kind, bytes, enabled, addresses }
     }
 

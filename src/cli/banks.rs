@@ -1,19 +1,19 @@
 //! `warploom banks`: the bank conflicts of an index expression, a file of patterns or a scenario.
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
-use serde::Serialize;
 
-use super::progress::Watch;
-use super::run::{SimulationArguments, conclude, write_json};
-use super::{Status, print};
+use super::Status;
+use super::choices::SimulationArguments;
+use super::output::{answer, conclude};
+use super::progress::watch;
 use crate::banks::{Banks, Operation, WarpAccess, evaluate, read_patterns};
 use crate::files::InputError;
 use crate::isa::WARP_SIZE;
 use crate::model::{DEFAULT_MODEL, Model};
+use crate::module;
 use crate::policy::Policies;
 use crate::report::banks::{AccessReport, BankAdvice, PatternScores};
 
@@ -72,7 +72,7 @@ impl Arguments {
         let path = Path::new(&self.input);
         let has_extension =
             |wanted: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
-        let is_scenario = ["toml", "cu", "ptx", "sass", "cubin"].into_iter().any(has_extension);
+        let is_scenario = has_extension("toml") || module::is_module(path);
         let is_table = ["csv", "tsv", "txt"].into_iter().any(has_extension) || self.input.starts_with('/');
         if (is_scenario || is_table) && self.expression != ExpressionArguments::default() {
             return Err(InputError::new(
@@ -86,31 +86,24 @@ impl Arguments {
         let banks = Banks::new(&model.shared);
         if is_table {
             let scores = PatternScores::new(&model.name, &banks, read_patterns(path)?);
-            self.answer(&scores)?;
+            answer(&scores, self.json.as_deref(), &scores)?;
             return Ok(if scores.all_match() { Status::Done } else { Status::CheckFailed });
         }
-        self.answer(&AccessReport::new(&model.name, &banks, &self.expression.access(&self.input)?))?;
+        let picture = AccessReport::new(&model.name, &banks, &self.expression.access(&self.input)?);
+        answer(&picture, self.json.as_deref(), &picture)?;
         Ok(Status::Done)
     }
 
     fn advise(&self, scenario: &Path, policies: &Arc<Policies>) -> Result<Status, InputError> {
-        let mut simulation = self.simulation.simulation(scenario, policies)?;
-        simulation.options.recording.patterns = true;
-        let mut watch = Watch::new();
-        let finished = simulation.run_with(&mut |progress| watch.update(progress))?;
-        drop(watch);
-        self.answer(&BankAdvice::new(&finished.report, &finished.model, &mut simulation.sources()))?;
+        let mut simulation = self.simulation.open(scenario, policies)?;
+        simulation.choices.options.recording.patterns = true;
+        let finished = simulation.run_with(&mut watch())?;
+        let advice = BankAdvice::new(&finished.report, &finished.model, &mut simulation.sources());
+        answer(&advice, self.json.as_deref(), &advice)?;
         for check in finished.report.checks.iter().filter(|check| !check.passed) {
             eprintln!("The check of {} failed; `warploom run` shows how.", check.buffer);
         }
         Ok(conclude(&finished.report))
-    }
-
-    fn answer(&self, answer: &(impl Display + Serialize)) -> Result<(), InputError> {
-        if self.json.as_deref() != Some(Path::new("-")) {
-            print(answer)?;
-        }
-        self.json.iter().try_for_each(|path| write_json(path, answer))
     }
 }
 

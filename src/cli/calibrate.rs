@@ -1,14 +1,15 @@
 //! `warploom calibrate`: a model file from a card's measurement of the microbenchmarks.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
 
-use super::progress::Watch;
-use super::run::{SimulationArguments, write_json};
-use super::{Status, complain, print};
-use crate::device::{Progress, StopCause};
+use super::Status;
+use super::choices::SimulationArguments;
+use super::output::{answer, complain, print};
+use super::progress::watch;
+use crate::device::StopCause;
 use crate::files::{self, InputError};
 use crate::model::Model;
 use crate::policy::Policies;
@@ -63,22 +64,16 @@ impl Arguments {
     fn fit_or_compare(&self, policies: &Arc<Policies>) -> Result<(), Failure> {
         let measurements = Measurements::load(&self.measurement)?;
         let base = self.simulation.model.clone().map_or_else(|| nearest_model(&measurements.card), Ok)?;
-        let mut watch = Watch::new();
-        let progress = &mut |progress: Progress| watch.update(progress);
-        let mut runner = Runner { options: self.simulation.options(policies), progress };
-
+        let mut runner = Runner { options: self.simulation.choices(policies).options, progress: watch() };
         if self.compare {
             let model = Model::load(&base, &self.simulation.settings)?;
             let comparison = Comparison::run(&self.suite(&measurements, &model)?, &model, &mut runner)?;
-            drop(watch);
-            if self.json.as_deref() != Some(Path::new("-")) {
-                print(&comparison)?;
-            }
-            return Ok(self.json.iter().try_for_each(|path| write_json(path, &comparison))?);
+            drop(runner);
+            return Ok(answer(&comparison, self.json.as_deref(), &comparison)?);
         }
         let mut calibration = Calibration::new(base, &measurements, &self.simulation.settings);
         calibration.fit(&self.suite(&measurements, &calibration.model()?)?, &mut runner)?;
-        drop(watch);
+        drop(runner);
         Ok(match &self.out {
             Some(path) => {
                 files::write(path, calibration.model_file(&files::stem_of(path))?).and_then(|()| print(calibration))

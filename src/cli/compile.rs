@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::{Status, print};
+use super::Status;
+use super::output::print;
 use crate::files::InputError;
 use crate::model::{BUILT_IN, Model};
 use crate::module::{self, Isa, Target};

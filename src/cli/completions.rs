@@ -3,7 +3,8 @@
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use super::{Cli, Status, print};
+use super::output::print;
+use super::{Cli, Status};
 use crate::files::InputError;
 
 /// Print the script that makes a shell complete commands and flags

@@ -2,21 +2,22 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
 
 use super::Status;
+use super::choices::SimulationArguments;
 use super::inspect::InspectArguments;
-use super::progress::{Watch, interrupted};
-use super::run::{SimulationArguments, conclude, write_json};
+use super::output::{conclude, is_standard, write_json};
+use super::progress::{interrupted, watch};
 use crate::cuda::{HostProgram, Sampling, Span};
 use crate::device::StopCause;
-use crate::execution::Execution;
 use crate::files::{self, InputError};
 use crate::policy::Policies;
+use crate::run::Execution;
 
 /// Run a CUDA program, unmodified, and simulate its kernels
 #[derive(Args)]
@@ -60,30 +61,24 @@ const SAMPLING: &str = "Long programs";
 
 impl Arguments {
     pub(super) fn run(self, policies: &Arc<Policies>) -> Result<ExitCode, InputError> {
-        if self.json.as_deref() == Some(Path::new("-")) {
+        if is_standard(self.json.as_deref()) {
             return Err(InputError::new("standard output belongs to the program").help("give --json a file"));
         }
-        let mut options = self.simulation.options(policies);
-        self.inspect.request(&mut options);
-        let (SimulationArguments { model, settings, isa, .. }, name) = (self.simulation, files::stem_of(&self.program));
+        let mut choices = self.simulation.choices(policies);
+        self.inspect.request(&mut choices.options);
+        let name = files::stem_of(&self.program);
         let (file, arguments, directory) = (self.program, self.arguments, ".".into());
         let program =
             HostProgram { file, arguments, directory, environment: Default::default(), padding: self.padding };
         let launches = if self.functional { Span(0..0) } else { self.launches };
         let sampling = Sampling { kernels: self.kernels, launches, max_instructions: self.max_instructions };
-        let execution = Execution { name, program, sampling, model, settings, isa, options };
+        let execution = Execution { name, program, sampling, choices };
 
         // From now on Ctrl-C ends only the program, and leaves a report.
         interrupted();
-        let watch = || {
-            let mut watch = Watch::new();
-            Box::new(move |progress: crate::device::Progress| watch.update(progress)) as Box<_>
-        };
         let (report, model) = execution.run(&watch, None)?;
         anstream::eprint!("\n{}", report.summary());
-        if let Some(path) = &self.json {
-            write_json(path, &report)?;
-        }
+        write_json(self.json.as_deref(), &report)?;
         self.inspect.write_files(&report, &model, &mut execution.sources())?;
         let (own, cause) = (conclude(&report), report.stopped.as_ref().map(|stop| stop.cause));
         Ok(match (cause, report.program.map_or(0, |program| program.exit_status)) {

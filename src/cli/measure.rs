@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::run::write_json;
-use super::{Status, complain, print};
+use super::Status;
+use super::output::{answer, complain, is_standard};
 use crate::files::InputError;
 use crate::silicon::measure::{self, PLAN_FLAG, Profile, Request};
 use crate::silicon::measurement::Caches;
@@ -52,8 +52,7 @@ impl Arguments {
         if let Some(plan) = &self.plan {
             return measure::follow_plan(plan).map(|()| Status::Done);
         }
-        let prints_json = self.out.as_deref() == Some("-".as_ref());
-        if prints_json && self.checks {
+        if is_standard(self.out.as_deref()) && self.checks {
             return Err(InputError::new("--checks and `--out -` cannot both have standard output"));
         }
         let profile = match (self.no_profiler, self.no_counters) {
@@ -70,23 +69,13 @@ impl Arguments {
             write_checks: self.checks,
         };
         let (measurements, tables) = measure::measure(&request)?;
-        if self.checks {
-            print(tables)?;
-        } else if !prints_json {
-            print(&measurements)?;
-        }
-        if let Some(path) = &self.out {
-            write_json(path, &measurements)?;
-        }
+        answer(if self.checks { tables } else { measurements.to_string() }, self.out.as_deref(), &measurements)?;
         let mut status = Status::Done;
         for (name, measured) in &measurements.scenarios {
-            for (check, difference) in
-                measured.checks.iter().filter_map(|check| Some((check, check.difference.as_ref()?)))
-            {
-                complain(&InputError::new(format!(
-                    "{name}: `{}` fails its check on the card: {difference}",
-                    check.buffer
-                )));
+            for check in &measured.checks {
+                let Some(difference) = &check.difference else { continue };
+                let problem = format!("`{}` fails its check on the card: {difference}", check.buffer);
+                complain(&InputError::new(problem).within(name));
                 status = Status::CheckFailed;
             }
         }

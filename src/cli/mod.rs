@@ -2,6 +2,7 @@
 
 mod banks;
 mod calibrate;
+mod choices;
 mod compile;
 mod completions;
 mod exec;
@@ -9,21 +10,20 @@ mod inspect;
 mod measure;
 mod models;
 mod new;
+mod output;
 mod policies;
 mod progress;
 mod run;
 mod sweep;
 mod validate;
 
-use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use annotate_snippets::{Group, Level, Renderer};
 use clap::{Parser, Subcommand};
 
 use crate::device::StopCause;
-use crate::files::InputError;
+
 use crate::policy::Policies;
 use crate::report::Report;
 
@@ -108,7 +108,7 @@ pub fn main(policies: Policies) -> ExitCode {
         Command::Completions(arguments) => arguments.run(),
     };
     let status = status.unwrap_or_else(|error| {
-        complain(&error);
+        output::complain(&error);
         Status::BadInput
     });
     status.into()
@@ -118,24 +118,6 @@ impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
         Self::from(status as u8)
     }
-}
-
-/// Prints on standard output, without colour unless that is a terminal. A reader that has left is no error.
-fn print(text: impl std::fmt::Display) -> Result<(), InputError> {
-    match write!(anstream::stdout().lock(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(InputError::new(format!("cannot print: {error}"))),
-        _ => Ok(()),
-    }
-}
-
-/// Prints an error on standard error.
-fn complain(error: &InputError) {
-    anstream::eprintln!("{}", error.render());
-}
-
-fn warn(warning: impl AsRef<str>) {
-    let title = Level::WARNING.primary_title(warning.as_ref());
-    anstream::eprintln!("{}", Renderer::styled().render(&[Group::with_title(title)]));
 }
 
 #[cfg(test)]

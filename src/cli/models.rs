@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use super::{Status, print};
+use super::Status;
+use super::output::print;
 use crate::files::InputError;
 use crate::model::{self, BUILT_IN, Model};
 

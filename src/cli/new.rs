@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Status, print};
+use super::Status;
+use super::output::print;
 use crate::files::{self, InputError};
 
 macro_rules! starter_files {

@@ -2,12 +2,13 @@
 
 use std::fmt::{self, Write};
 
-use anstyle::Style;
 use clap::Args;
 
-use super::{Status, print};
+use super::Status;
+use super::output::print;
 use crate::files::InputError;
 use crate::policy::{Listing, Policies, STARVATION};
+use crate::report::{BOLD, DIM};
 
 /// List the warp and block scheduling policies, with their keys
 #[derive(Args)]
@@ -29,12 +30,11 @@ impl Arguments {
 }
 
 fn list(out: &mut impl Write, heading: &str, listings: impl Iterator<Item = Listing>) -> fmt::Result {
-    let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
-    writeln!(out, "{bold}{heading}{bold:#}")?;
+    writeln!(out, "{BOLD}{heading}{BOLD:#}")?;
     for listing in listings {
-        writeln!(out, "  {bold}{:<14}{bold:#} {}", listing.name, listing.summary)?;
+        writeln!(out, "  {BOLD}{:<14}{BOLD:#} {}", listing.name, listing.summary)?;
         for (path, key) in listing.keys() {
-            writeln!(out, "  {:<14}   {path} = {}  {dim}{}{dim:#}", "", key.default, key.meaning)?;
+            writeln!(out, "  {:<14}   {path} = {}  {DIM}{}{DIM:#}", "", key.default, key.meaning)?;
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! The progress bar of a long run, and Ctrl-C.
+//! The progress bars of a long run and of a sweep, and Ctrl-C.
 
 use std::ops::ControlFlow;
 use std::sync::Once;
@@ -9,6 +9,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Status;
 use crate::device::Progress;
+use crate::report::sweep::{Run, status_of};
 use crate::scenario::source_name;
 
 /// A shorter run shows no bar.
@@ -32,32 +33,40 @@ pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
-/// Follows a run: draws a bar if standard error is a terminal, and stops the run on Ctrl-C.
-pub struct Watch {
-    bar: ProgressBar,
-    next_draw: Instant,
-}
-
-impl Watch {
-    pub fn new() -> Self {
-        let style =
-            ProgressStyle::with_template("{prefix:.bold} {bar:24.cyan/dim} {pos}/{len} blocks, {wide_msg} {elapsed}");
-        let style = style.expect("the template is valid").progress_chars("━╸─");
-        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, next_draw: Instant::now() + QUIET_TIME }
-    }
-
-    pub fn update(&mut self, progress: Progress) -> ControlFlow<()> {
-        if !self.bar.is_hidden() && Instant::now() >= self.next_draw {
-            self.next_draw = Instant::now() + REDRAW_TIME;
-            self.bar.update(|state| {
+/// Follows a run: draws a bar if standard error is a terminal, and stops the run on Ctrl-C. Dropping it clears the bar.
+pub fn watch() -> Box<dyn FnMut(Progress) -> ControlFlow<()>> {
+    let bar = bar("{prefix:.bold} {bar:24.cyan/dim} {pos}/{len} blocks, {wide_msg} {elapsed}");
+    let mut next_draw = Instant::now() + QUIET_TIME;
+    Box::new(move |progress| {
+        if !bar.is_hidden() && Instant::now() >= next_draw {
+            next_draw = Instant::now() + REDRAW_TIME;
+            bar.update(|state| {
                 state.set_len(progress.blocks);
                 state.set_pos(progress.blocks_finished);
             });
-            self.bar.set_prefix(source_name(progress.kernel));
+            bar.set_prefix(source_name(progress.kernel));
             let (cycle, instructions) = (HumanCount(progress.cycle), HumanCount(progress.warp_instructions));
-            self.bar.set_message(format!("cycle {cycle}, {instructions} instructions"));
+            bar.set_message(format!("cycle {cycle}, {instructions} instructions"));
         }
         if interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })
+}
+
+/// Follows a sweep: draws a bar on a terminal, and otherwise logs a line for each point.
+pub fn watch_points(points: &[String]) -> impl FnMut(usize, &Run) {
+    let bar = bar("{bar:24.cyan/dim} {pos}/{len} points, {eta} left  {wide_msg:.dim}");
+    bar.set_length(points.len() as u64);
+    move |index, run| {
+        let message = format!("{}: {}", points[index], status_of(run));
+        bar.inc(1);
+        if bar.is_hidden() {
+            anstream::eprintln!("[{}/{}] {message}", bar.position(), points.len());
+        }
+        bar.set_message(message);
     }
+}
+
+fn bar(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("━╸─");
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
 }

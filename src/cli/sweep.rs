@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::run::SimulationArguments;
-use super::{Status, complain, print, warn};
+use super::Status;
+use super::choices::SimulationArguments;
+use super::output::{complain, print, warn};
+use super::progress::watch_points;
 use crate::files::InputError;
 use crate::model::Setting;
 use crate::policy::Policies;
-use crate::report::sweep::{Failure, Run, Sweep, problem_of, status_of};
+use crate::report::sweep::{Failure, Run, Sweep, problem_of};
 use crate::study::{self, Executor, Factor, Local, Plan, Slurm, Study};
 
 /// Failures past this many are left to the report.
@@ -92,7 +93,7 @@ impl Arguments {
         if self.dry_run {
             return pending.iter().try_for_each(|point| print(format_args!("{point}\n"))).map(|()| Status::Done);
         }
-        let sweep = plan.run(&*executor, progress(&pending))?;
+        let sweep = plan.run(&*executor, watch_points(&pending))?;
         sweep.write_files(&self.out)?;
         print(sweep.summary())?;
         let [table, page] = ["results.csv", "report.html"].map(|name| self.out.join(name));
@@ -128,22 +129,6 @@ impl Arguments {
                 }))
             }
         }
-    }
-}
-
-/// Draws a bar on a terminal, and otherwise logs a line for each point.
-fn progress(points: &[String]) -> impl FnMut(usize, &Run) {
-    let style = ProgressStyle::with_template("{bar:24.cyan/dim} {pos}/{len} points, {eta} left  {wide_msg:.dim}");
-    let style = style.expect("the template is valid").progress_chars("━╸─");
-    let bar = ProgressBar::new(points.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-    bar.tick();
-    move |index, run| {
-        let message = format!("{}: {}", points[index], status_of(run));
-        bar.inc(1);
-        if bar.is_hidden() {
-            anstream::eprintln!("[{}/{}] {message}", bar.position(), points.len());
-        }
-        bar.set_message(message);
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::progress::Watch;
-use super::run::{SimulationArguments, write_json};
-use super::{Status, complain, print};
+use super::Status;
+use super::choices::SimulationArguments;
+use super::output::{answer, complain};
+use super::progress::watch;
 use crate::files::{self, InputError};
 use crate::policy::Policies;
 use crate::silicon::measurement::Measurements;
@@ -56,19 +57,10 @@ impl Arguments {
         let grouping = Grouping::beside(&self.against)?;
         let (mut rows, mut status) = (Vec::new(), Status::Done);
         for file in self.chosen(&measurements)? {
-            let mut simulation = self.simulation.simulation(&file, policies)?;
-            let (scenario, measured) = (&mut simulation.scenario, &measurements.scenarios[&files::stem_of(&file)]);
-            if !scenario
-                .launches
-                .iter()
-                .map(|call| &call.kernel)
-                .eq(measured.launches.iter().map(|launch| &launch.kernel))
-            {
-                return Err(InputError::new(format!("{} has other launches than were measured", file.display())));
-            }
-            validation::match_caches(scenario, measurements.caches);
-            let mut watch = Watch::new();
-            let report = simulation.run_with(&mut |progress| watch.update(progress))?.report;
+            let mut simulation = self.simulation.open(&file, policies)?;
+            let measured = measurements.of(&simulation.scenario)?;
+            validation::match_caches(&mut simulation.scenario, measurements.caches);
+            let report = simulation.run_with(&mut watch())?.report;
             status = status.max(Status::of(&report));
             if status == Status::Interrupted {
                 break;
@@ -94,16 +86,15 @@ impl Arguments {
     }
 
     fn show(&self, validation: &Validation) -> Result<(), InputError> {
-        if self.json.as_deref() != Some("-".as_ref()) {
-            validation.scenarios.iter().filter(|_| self.detail).flat_map(Row::tables).try_for_each(print)?;
-            print(validation)?;
-        }
+        let details = validation.scenarios.iter().filter(|_| self.detail).flat_map(Row::tables);
+        let text: String = details.map(|table| table.to_string()).chain([validation.to_string()]).collect();
+        answer(text, self.json.as_deref(), validation)?;
         for row in &validation.scenarios {
             if let Some(failure) = &row.failure {
-                complain(&InputError::new(format!("{}: {failure}", row.scenario)));
+                complain(&InputError::new(failure).within(&row.scenario));
             }
         }
-        self.json.iter().try_for_each(|path| write_json(path, validation))?;
+
         self.html.iter().try_for_each(|path| files::write(path, validation.html()?))?;
         self.svg.iter().try_for_each(|path| files::write(path, validation.svg()))
     }

@@ -21,6 +21,13 @@ pub struct Declaration {
     pub nsight: &'static [&'static str],
 }
 
+impl Declaration {
+    /// Its Nsight Compute metrics; in a breakdown, those of one reason or pipe.
+    pub(crate) fn metrics(&self, part: Option<&str>) -> impl Iterator<Item = String> {
+        self.nsight.iter().map(move |metric| metric.replace("{}", part.unwrap_or_default()))
+    }
+}
+
 macro_rules! declare_counters {
     (
         totals { $(#[doc = $meaning:literal] $name:ident: $unit:literal $nsight:expr,)* }

@@ -2,10 +2,12 @@
 
 use enum_map::Enum;
 use serde::{Deserialize, Serialize};
-use strum::{EnumMessage, IntoStaticStr};
+use strum::{Display, EnumMessage, IntoStaticStr};
 
 /// What a resident warp does in a cycle, under Nsight Compute's names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Enum, Serialize, Deserialize, IntoStaticStr, EnumMessage)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Enum, Serialize, Deserialize, Display, IntoStaticStr, EnumMessage,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -48,7 +50,9 @@ pub enum Stall {
 }
 
 /// An execution pipe of one scheduler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum, Serialize, Deserialize, IntoStaticStr, EnumMessage)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Enum, Serialize, Deserialize, Display, IntoStaticStr, EnumMessage,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]

@@ -6,6 +6,7 @@ mod api;
 mod card;
 mod error;
 mod host;
+// Never compiled here: `build.rs` builds it. This only lets `cargo fmt` find it.
 #[cfg(any())]
 #[path = "library/lib.rs"]
 mod library;

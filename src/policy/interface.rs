@@ -80,6 +80,7 @@ pub struct Warp {
 #[non_exhaustive]
 pub enum Event {
     /// It arrived, as part of the block in this slot.
+    #[non_exhaustive]
     Start {
         /// Its block's slot in the SM.
         block: usize,
@@ -87,11 +88,13 @@ pub enum Event {
     /// It issued an instruction.
     Issue(Class),
     /// Its load missed this line in the L1.
+    #[non_exhaustive]
     L1Miss {
         /// The address over the line size.
         line: u64,
     },
     /// The L1 evicted a line that it had brought in.
+    #[non_exhaustive]
     L1Eviction {
         /// The address over the line size.
         line: u64,

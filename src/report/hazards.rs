@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::lines::{Sources, line_of, place, shortened};
-use super::text::{BOLD, DIM, GREEN, RED, counted};
+use super::sources::{Sources, line_of};
+use super::style::{BOLD, DIM, GREEN, RED, counted, place, shortened};
 use crate::device::LaunchReport;
 use crate::isa::Pc;
 use crate::scenario::source_name;

@@ -4,12 +4,17 @@ pub mod banks;
 pub mod chart;
 mod hazards;
 mod html;
+mod kernels;
 mod lines;
+mod metrics;
 #[cfg(test)]
 mod reference;
+mod sources;
 mod streams;
+mod style;
+mod summary;
 pub mod sweep;
-mod text;
+mod table;
 mod trace;
 mod warnings;
 
@@ -18,7 +23,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use hazards::{HazardAccess, HazardReport};
-pub use lines::Sources;
+pub use sources::Sources;
+pub use style::{BOLD, DIM, counted, percent};
+pub use table::Table;
 
 use crate::counters::Counters;
 use crate::cuda::ProgramReport;

@@ -24,8 +24,7 @@ is their sum.
 fn page() -> String {
     let mut page = INTRODUCTION.to_owned();
     for counter in Counters::DECLARATIONS {
-        let metrics: Vec<String> =
-            counter.nsight.iter().map(|metric| format!("`{}`", metric.replace("{}", "NAME"))).collect();
+        let metrics: Vec<String> = counter.metrics(Some("NAME")).map(|metric| format!("`{metric}`")).collect();
         let metrics = if metrics.is_empty() { "none".to_owned() } else { metrics.join(" + ") };
         page += &format!("| `{}` | {} | {} | {metrics} |\n", counter.name, counter.unit, counter.meaning);
     }

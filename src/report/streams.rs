@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Report;
-use super::text::{BOLD, RED, counted, duration, row};
+use super::style::{BOLD, RED, counted, duration, row};
 use crate::device::Route;
 use crate::scenario::source_name;
 

@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::Report;
-use super::lines::{line_of, place};
+use super::sources::line_of;
 use super::streams::Spell;
+use super::style::place;
 use crate::device::LaunchReport;
 use crate::isa::Pc;
 use crate::scenario::source_name;
@@ -175,7 +176,7 @@ impl Slice<'_> {
                     json!({"text": text(issue.pc), "line": line(issue.pc), "lanes": lanes, "block": block}),
                 )
             }
-            EventKind::Stall(reason) => ("stall", <&str>::from(reason).to_owned(), json!({})),
+            EventKind::Stall(reason) => ("stall", reason.to_string(), json!({})),
             EventKind::Conflict { pc, wavefronts } => (
                 "conflict",
                 format!("{wavefronts} wavefronts"),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bench::Bench;
 use super::checks;
-use super::measurement::{Caches, Measured, MeasuredLaunch, Measurements, Metrics};
+use super::measurement::{Caches, Measured, MeasuredLaunch, Measurements, Metrics, RESULTS};
 use super::profiler::{self, CYCLES, Replay, TIMES};
 use crate::files::{self, Format, InputError, MIB, unknown_name};
 use crate::module::{Tool, build_cubin};
@@ -17,8 +17,6 @@ use crate::scenario::{Element, Number, Scenario};
 
 /// The flag by which `warploom measure` starts itself under the profiler.
 pub const PLAN_FLAG: &str = "profiled-plan";
-/// Microbenchmarks write their clock readings to a buffer of this name.
-const RESULTS: &str = "results";
 const MAX_CUBIN_BYTES: u64 = 256 * MIB;
 
 /// What to measure, and how.

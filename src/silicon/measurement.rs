@@ -8,8 +8,10 @@ use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Format, InputError, MIB};
-use crate::scenario::CheckReport;
+use crate::scenario::{CheckReport, Scenario};
 
+/// Launch `n` of a microbenchmark scenario leaves its clock reading in element `n` of this buffer.
+pub const RESULTS: &str = "results";
 const MAX_FILE_BYTES: u64 = 1024 * MIB;
 
 /// Values by their Nsight Compute names.
@@ -82,6 +84,18 @@ impl Measurements {
                 .help("`warploom measure` writes one")
         })
     }
+
+    /// The measurement of a scenario, unless that has changed its launches since.
+    pub fn of(&self, scenario: &Scenario) -> Result<&Measured, InputError> {
+        let kernels = scenario.launches.iter().map(|call| &call.kernel);
+        let is_current = |measured: &&Measured| kernels.eq(measured.launches.iter().map(|launch| &launch.kernel));
+        self.scenarios.get(&scenario.name).filter(is_current).ok_or_else(|| outdated(scenario))
+    }
+}
+
+pub fn outdated(scenario: &Scenario) -> InputError {
+    InputError::new(format!("{} has other launches than were measured", scenario.document.path.display()))
+        .help("measure it again")
 }
 
 impl Measured {

@@ -23,14 +23,13 @@ const FURTHER: [(&str, &str); 6] = [
     ("smsp__inst_executed_pipe_{}.sum", "adu alu cbu fma fmaheavy fp64 lsu tensor uniform xu"),
     ("l1tex__data_{}_mem_shared.sum", "pipe_lsu_wavefronts bank_conflicts_pipe_lsu"),
     ("lts__t_sectors_srcunit_{}.sum", "ltcfabric"),
-    ("smsp__warps_issue_stalled_{}.sum", "misc tex_throttle"),
+    ("smsp__warps_issue_stalled_{}.sum", "misc"),
 ];
 
 /// Every metric but [`TIMES`] that a measurement holds.
 pub fn counter_metrics() -> Vec<String> {
-    let declared = Counters::default().values().into_iter().flat_map(|(declaration, key, _)| {
-        declaration.nsight.iter().map(move |metric| metric.replace("{}", key.unwrap_or_default()))
-    });
+    let declared =
+        Counters::default().values().into_iter().flat_map(|(declaration, part, _)| declaration.metrics(part));
     let further = FURTHER.iter().flat_map(|(metric, parts)| parts.split(' ').map(|part| metric.replace("{}", part)));
     let all: IndexSet<String> = declared.chain(further).collect();
     all.into_iter().filter(|metric| !TIMES.contains(&metric.as_str())).collect()

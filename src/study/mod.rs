@@ -2,6 +2,7 @@
 
 mod design;
 mod file;
+mod hash;
 mod job;
 mod local;
 mod plan;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Study;
-use super::job::{Hasher, Job, Subject};
+use super::hash::Hasher;
+use super::job::{Job, Subject};
 use super::store::Entry;
 use crate::files::{self, InputError};
 use crate::policy::Policies;
@@ -59,7 +60,7 @@ impl Plan {
         };
         for scenario in &scenarios {
             let points = jobs(Subject::Scenario(scenario.document.path.clone())).map(|job| {
-                let (simulation, model) = job.prepare(scenario.clone(), policies)?;
+                let (simulation, model) = job.simulation(scenario.clone(), policies)?;
                 Ok((hasher.name(&simulation, &model), job))
             });
             add_row(&scenario.name, points.collect::<Result<_, InputError>>()?);

@@ -10,11 +10,12 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::job::{Hasher, Job, Subject};
+use super::hash::Hasher;
+use super::job::{Job, Subject};
 use crate::files::{self, InputError, MIB};
 use crate::policy::Policies;
 use crate::report::Report;
-use crate::report::sweep::Failure;
+use crate::report::sweep::{Failure, Run};
 use crate::scenario::Scenario;
 
 /// The hidden subcommand that calls [`work`].
@@ -50,7 +51,7 @@ impl Entry {
         files::write(&self.job, serde_json::to_vec_pretty(job).map_err(InputError::new)?)
     }
 
-    pub fn answer(&self) -> Option<Result<Report, Failure>> {
+    pub fn answer(&self) -> Option<Run> {
         let refusal = || files::read_text(&self.error_path(), MAX_BYTES).ok().map(Failure::Refused);
         self.report().map(Ok).or_else(|| refusal().map(Err))
     }
@@ -69,14 +70,14 @@ pub fn work(job: &Path, threads: usize, policies: &Arc<Policies>) -> Result<(), 
     };
     let simulate = || match &job.subject {
         Subject::Scenario(path) => {
-            let (simulation, model) = job.prepare(Scenario::load(path)?, policies)?;
+            let (simulation, model) = job.simulation(Scenario::load(path)?, policies)?;
             check(Hasher::new()?.name(&simulation, &model)?)?;
             simulation.threads(threads).run()
         }
         Subject::Program(benchmark) => {
             let (mut execution, model) = job.execution(benchmark, policies)?;
             check(Hasher::new()?.name_program(benchmark, &execution, &model)?)?;
-            execution.options.threads = NonZeroUsize::new(threads);
+            execution.choices.options.threads = NonZeroUsize::new(threads);
             let log = File::create(entry.job.with_extension("log")).map_err(InputError::new)?;
             Ok(execution.run(&|| Box::new(|_| ControlFlow::Continue(())), Some(log))?.0)
         }

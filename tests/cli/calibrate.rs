@@ -73,5 +73,5 @@ fn what_cannot_be_calibrated_is_refused() {
     project.warploom("calibrate tests/silicon/h100.json").expect(2, &["holds none of the microbenchmarks"]);
     project.warploom("calibrate scenario.toml").expect(2, &["no measurement file"]);
     project.write("old.json", project.read("tests/silicon/h100-micro.json").replace("\"loop\"", "\"gone\""));
-    project.warploom("calibrate old.json").expect(2, &["control.toml has other launches", "measure the suite again"]);
+    project.warploom("calibrate old.json").expect(2, &["control.toml has other launches", "measure it again"]);
 }

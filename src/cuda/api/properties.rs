@@ -39,7 +39,7 @@ fn sm_shared_bytes(model: &Model) -> u32 {
 }
 
 /// The members in order, from `totalGlobalMem` to the last that is not zero.
-#[rustfmt::skip]
+#[rustfmt::skip] // One row for each member.
 fn fields(model: &Model) -> Vec<Field> {
     let Model { sm, l1, l2, dram, link, .. } = model;
     let (threads, registers, shared) = (model.launch.max_threads, model.registers.per_sm, most_block_shared_bytes(model));

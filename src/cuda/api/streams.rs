@@ -165,6 +165,7 @@ impl Call<'_, '_> {
     }
 
     fn record(&mut self, event: u64, stream: u64) -> Outcome {
+        // A bad handle must queue nothing.
         self.event(event)?;
         self.event(event)?.recorded = Some(self.mark(stream)?);
         Ok(())

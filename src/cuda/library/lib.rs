@@ -37,6 +37,7 @@ struct Stack([u64; 10]);
 
 macro_rules! export {
     ($($name:ident)*) => {$(
+        // SAFETY: these are the names of the CUDA runtime, which this library is there to replace.
         #[unsafe(no_mangle)]
         extern "C" fn $name(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, stack: Stack) -> u64 {
             forward(stringify!($name), [a, b, c, d, e, f], &stack)
@@ -90,13 +91,18 @@ fn call(name: &str, words: Words) -> io::Result<u64> {
     }
 }
 
+/// # Safety
+///
+/// The addresses in `header` must be valid for what its kind does with them.
 unsafe fn obey(header: Header, mut simulator: &UnixStream) -> io::Result<()> {
     let [address, length] = header.values;
     if header.kind == Kind::Write {
+        // SAFETY: the caller vouches for the address and the length.
         return simulator.read_exact(unsafe { slice::from_raw_parts_mut(address as *mut u8, header.length) });
     }
     let bytes = header.bytes(simulator)?;
     let answer = |value: u64, bytes: &[u8]| send(simulator, Kind::Answer, [value, 0], bytes);
+    // SAFETY: likewise; the C functions are declared as the C library has them.
     unsafe {
         match header.kind {
             Kind::Read => answer(0, slice::from_raw_parts(address as *const u8, length as usize))?,

@@ -11,8 +11,10 @@ use crate::device::{LaunchReport, Occupancy};
 use crate::files::Format;
 use crate::model::Model;
 use crate::report::Report;
-use crate::report::lines::{Sources, line_of, place, shortened, ways};
-use crate::report::text::{BOLD, DIM, GREEN, KernelTotal, YELLOW, counted};
+use crate::report::kernels::KernelTotal;
+use crate::report::metrics::ways;
+use crate::report::sources::{Sources, line_of};
+use crate::report::style::{BOLD, DIM, GREEN, YELLOW, counted, place, shortened};
 use crate::scenario::source_name;
 
 const LINES_SHOWN: usize = 5;
@@ -54,24 +56,7 @@ struct GuiltyLine {
 }
 
 impl KernelTotal<'_> {
-    /// The shared accesses of all its launches.
-    pub(in crate::report) fn patterns(&self) -> Patterns {
-        let mut patterns = Patterns::default();
-        self.launches_of_its_code().for_each(|launch| patterns.merge(launch.recorded.patterns.clone()));
-        patterns
-    }
-
-    /// Two modules may each have a kernel of this name; instructions are those of the first launch's.
-    pub(in crate::report) fn launches_of_its_code(&self) -> impl Iterator<Item = &LaunchReport> {
-        self.launches.iter().copied().filter(|launch| std::sync::Arc::ptr_eq(&launch.code, &self.launches[0].code))
-    }
-
-    pub(in crate::report) fn advice(
-        &self,
-        model: &Model,
-        patterns: &Patterns,
-        sources: &mut Sources,
-    ) -> Vec<ArrayAdvice> {
+    pub fn advice(&self, model: &Model, patterns: &Patterns, sources: &mut Sources) -> Vec<ArrayAdvice> {
         let launch = self.launches[0];
         let explain = |mut advice: Advice| {
             advice.name = advice.name.map(|names| names.split(", ").map(array_name).collect::<Vec<_>>().join(", "));

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::banks::{Banks, Touch, WarpAccess};
 use crate::files::Format;
-use crate::isa::WARP_SIZE;
-use crate::report::text::{BOLD, DIM, GREEN, RED, YELLOW, counted};
+use crate::isa::{WARP_SIZE, has_lane};
+use crate::report::style::{BOLD, DIM, GREEN, RED, YELLOW, counted};
 
 #[derive(Serialize)]
 pub struct AccessReport {
@@ -34,7 +34,7 @@ impl AccessReport {
             wavefronts: cost.wavefronts,
             conflicts: cost.conflicts,
             cycles: cost.cycles,
-            offsets: std::array::from_fn(|lane| (access.enabled >> lane & 1 == 1).then_some(access.addresses[lane])),
+            offsets: std::array::from_fn(|lane| has_lane(access.enabled, lane).then_some(access.addresses[lane])),
             touches: access.touches(banks),
             conflicted_banks: cost.conflicted_banks,
         }

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use crate::banks::{Banks, MEASURES, PatternRow};
 use crate::files::Format;
-use crate::report::text::{BOLD, DIM, GREEN, RED, counted, percent, ratio};
+use crate::report::metrics::ratio;
+use crate::report::style::{BOLD, DIM, GREEN, RED, counted, percent};
 
 const MISMATCHES_SHOWN: usize = 10;
 

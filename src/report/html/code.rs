@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use crate::counters::Counters;
 use crate::isa::Line;
 use crate::report::Sources;
-use crate::report::lines::{line_of, main_stall, place, sectors_per_request, stalled, ways};
-use crate::report::text::{KernelTotal, ratio};
+use crate::report::kernels::KernelTotal;
+use crate::report::metrics::{ratio, ways};
+use crate::report::sources::line_of;
+use crate::report::style::place;
 
 /// Of a longer kernel, the instructions at which warps waited most are shown.
 const INSTRUCTIONS_SHOWN: usize = 2_500;
@@ -24,21 +26,21 @@ pub fn figures(kernel: &KernelTotal, sources: &mut Sources) -> Value {
     }
     let mut lines = BTreeMap::<&Line, Counters>::new();
     instructions.iter().for_each(|(&pc, counters)| *lines.entry(line_of(code, pc)).or_default() += counters);
-    let all_stalled = lines.values().map(stalled).sum();
+    let all_stalled = lines.values().map(Counters::stalled).sum();
 
     let mut shown: Vec<(u32, Counters)> = instructions.into_iter().collect();
     let left_out = shown.len().saturating_sub(INSTRUCTIONS_SHOWN);
-    shown.sort_by_key(|(_, counters)| std::cmp::Reverse(stalled(counters)));
+    shown.sort_by_key(|(_, counters)| std::cmp::Reverse(counters.stalled()));
     shown.truncate(INSTRUCTIONS_SHOWN);
     shown.sort_by_key(|&(pc, _)| pc);
 
-    let hottest = shown.iter().map(|(_, counters)| stalled(counters)).max().unwrap_or(0);
+    let hottest = shown.iter().map(|(_, counters)| counters.stalled()).max().unwrap_or(0);
     let machine_code = shown.iter().map(|(pc, counters)| {
         let (line, text) = (line_of(code, *pc), &code.origins[*pc as usize].text);
         json!({"place": place(&line.file, line.number), "number": line.number, "text": text, "ran": heat(counters, hottest, all_stalled)})
     });
 
-    let hottest = lines.values().map(stalled).max().unwrap_or(0);
+    let hottest = lines.values().map(Counters::stalled).max().unwrap_or(0);
     let ran: BTreeSet<&Line> = shown.iter().map(|&(pc, _)| line_of(code, pc)).collect();
     let mut source = Vec::new();
     let mut previous: Option<Line> = None;
@@ -71,13 +73,13 @@ fn with_context(lines: &BTreeSet<&Line>, sources: &mut Sources) -> BTreeSet<Line
 fn heat(counters: &Counters, hottest: u64, all_stalled: u64) -> Value {
     let ways = ways(counters.shared_wavefronts, counters.shared_bank_conflicts);
     json!({
-        "heat": ratio(stalled(counters), hottest),
-        "share": ratio(stalled(counters), all_stalled),
-        "stall": main_stall(counters),
+        "heat": ratio(counters.stalled(), hottest),
+        "share": ratio(counters.stalled(), all_stalled),
+        "stall": counters.main_stall(),
         "executions": counters.warp_instructions,
-        "lanes": ratio(counters.thread_instructions, counters.warp_instructions),
+        "lanes": counters.active_lanes(),
         "ways": (counters.shared_bank_conflicts > 0).then_some(ways),
-        "sectors": (counters.l1_requests > 0).then(|| sectors_per_request(counters)),
+        "sectors": (counters.l1_requests > 0).then(|| counters.sectors_per_request()),
         "register_conflicts": counters.register_bank_conflicts,
     })
 }

@@ -9,7 +9,8 @@ use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::text::{KernelTotal, percent, shape};
+use super::kernels::KernelTotal;
+use super::style::{percent, shape};
 use super::{Report, Sources};
 use crate::model::Model;
 

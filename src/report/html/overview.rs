@@ -4,14 +4,17 @@ use serde_json::{Value, json};
 
 use crate::counters::{Counters, Stall};
 use crate::isa::WARP_SIZE;
+use crate::memory;
 use crate::model::Model;
 use crate::report::chart::{Axis, Chart, Point, Series};
-use crate::report::text::{KernelTotal, duration, meaning, percent, ratio};
+use crate::report::kernels::KernelTotal;
+use crate::report::metrics::{meaning, ratio};
+use crate::report::style::{duration, percent};
 
 /// A unit that is busy for this share of the active cycles is called the bottleneck.
 const SATURATED: f64 = 0.6;
 const ROWS_SHOWN: usize = 6;
-const SECTOR_BYTES: u64 = 32;
+const SECTOR_BYTES: u64 = memory::SECTOR_BYTES as u64;
 const SHARED_BANKS: &str = "shared-memory banks";
 
 pub fn figures(counters: &Counters, model: &Model) -> Value {
@@ -23,7 +26,7 @@ pub fn figures(counters: &Counters, model: &Model) -> Value {
 
     let slot = |name: &str, share: f64, kind: &str, meaning: &str| json!({"name": name, "share": share, "kind": kind, "meaning": meaning});
     let mut slots =
-        vec![slot("issued", ratio(counters.warp_instructions, counters.issue_slots), "good", "useful work")];
+        vec![slot("issued", ratio(counters.warp_instructions, counters.issue_slots), "good", meaning(Stall::Selected))];
     let (shown, rest) = lost.split_at(lost.len().min(ROWS_SHOWN - 2));
     slots.extend(shown.iter().map(|&(stall, share)| slot(stall.into(), share, "lost", meaning(stall))));
     slots.extend(
@@ -38,10 +41,10 @@ pub fn figures(counters: &Counters, model: &Model) -> Value {
         "slots": slots,
         "units": units[..units.len().min(ROWS_SHOWN + 1)],
         "time": duration(counters.cycles as f64 / model.clock_mhz),
-        "ipc": ratio(counters.warp_instructions, counters.sm_active_cycles),
-        "lanes": ratio(counters.thread_instructions, counters.warp_instructions),
-        "occupancy": ratio(counters.warp_cycles, counters.sm_active_cycles * u64::from(model.sm.max_warps)),
-        "gigabytes_per_second": ratio(dram_bytes(counters), counters.active_cycles) * model.clock_mhz / 1e3,
+        "ipc": counters.ipc(),
+        "lanes": counters.active_lanes(),
+        "occupancy": counters.occupancy(model.sm.max_warps),
+        "gigabytes_per_second": ratio(counters.dram_bytes(), counters.active_cycles) * model.clock_mhz / 1e3,
         "l1_hits": ratio(counters.l1_load_hits, counters.l1_load_sectors),
         "l2_hits": ratio(counters.l2_read_hits, counters.l2_read_sectors),
         "levels": [
@@ -50,10 +53,6 @@ pub fn figures(counters: &Counters, model: &Model) -> Value {
             [counters.dram_read_bytes, counters.dram_write_bytes],
         ],
     })
-}
-
-fn dram_bytes(counters: &Counters) -> u64 {
-    counters.dram_read_bytes + counters.dram_write_bytes
 }
 
 /// Each unit's share of its peak over the active cycles, the busiest first.
@@ -65,12 +64,11 @@ fn units(counters: &Counters, model: &Model) -> Vec<(String, f64)> {
     let mut units = vec![
         ("instruction issue".to_owned(), ratio(counters.warp_instructions, counters.issue_slots)),
         (SHARED_BANKS.to_owned(), per_cycle(bank_cycles) / f64::from(model.sm.count)),
-        ("DRAM bandwidth".to_owned(), per_cycle(dram_bytes(counters)) / model.dram_bytes_per_cycle()),
+        ("DRAM bandwidth".to_owned(), per_cycle(counters.dram_bytes()) / model.dram_bytes_per_cycle()),
         ("L2 bandwidth".to_owned(), l2_passes * model.l2.pass_cycles / f64::from(model.l2.slices)),
     ];
     let pipes = counters.pipe_cycles.iter();
-    units
-        .extend(pipes.map(|(pipe, &busy)| (format!("{} pipe", <&str>::from(pipe)), ratio(busy, counters.issue_slots))));
+    units.extend(pipes.map(|(pipe, &busy)| (format!("{pipe} pipe"), ratio(busy, counters.issue_slots))));
     units.sort_by(|a, b| b.1.total_cmp(&a.1));
     units
 }
@@ -91,7 +89,7 @@ fn verdict(counters: &Counters, (unit, busy): &(String, f64), main_loss: Option<
         ),
         _ if *busy >= SATURATED => (format!("Bound by {unit}"), format!("{busiest}.")),
         Some((stall, lost)) if lost > empty => (
-            format!("Bound by waiting: {}", <&str>::from(stall)),
+            format!("Bound by waiting: {stall}"),
             format!("{busiest}; {} of the issue slots are lost to this stall ({}).", percent(lost), meaning(stall)),
         ),
         _ => (
@@ -106,7 +104,7 @@ pub fn roofline(kernel: &KernelTotal, model: &Model) -> String {
     let (counters, gigahertz) = (&kernel.counters, model.clock_mhz / 1e3);
     let peak = f64::from(model.sm.count * model.sm.schedulers) * WARP_SIZE as f64 * gigahertz;
     let bandwidth = model.dram_bytes_per_cycle() * gigahertz;
-    let x = ratio(counters.thread_instructions, dram_bytes(counters));
+    let x = ratio(counters.thread_instructions, counters.dram_bytes());
     let y = ratio(counters.thread_instructions, counters.active_cycles) * gigahertz;
     let ridge = peak / bandwidth;
     // The roof spans whole decades, as the axis does.

@@ -9,8 +9,9 @@ use crate::isa::Line;
 use crate::model::Model;
 use crate::report::Sources;
 use crate::report::banks::ArrayAdvice;
-use crate::report::lines::{line_of, place};
-use crate::report::text::KernelTotal;
+use crate::report::kernels::KernelTotal;
+use crate::report::sources::line_of;
+use crate::report::style::place;
 
 const LINES_SHOWN: usize = 8;
 const ARRAYS_SHOWN: usize = 3;
@@ -35,7 +36,7 @@ pub fn figures(kernel: &KernelTotal, model: &Model, sources: &mut Sources) -> Va
         "kind": access.kind.to_string(),
         "bytes": access.bytes,
         "wavefronts": cost.wavefronts,
-        "conflicts": cost.conflicts,
+
         "touches": touches.collect::<Vec<_>>(),
     });
 

@@ -6,7 +6,7 @@ use crate::counters::Stall;
 use crate::device::LaunchReport;
 use crate::model::Model;
 use crate::report::chart::{Axis, Chart, Series};
-use crate::report::text::ratio;
+use crate::report::metrics::ratio;
 
 /// The width of the drawing of blocks, in its own units.
 const WIDTH: f64 = 1280.0;
@@ -34,7 +34,7 @@ pub fn figures(launch: &LaunchReport, model: &Model) -> Value {
     let (mut stalls, mut others) = (Vec::new(), vec![0.0; bins.len()]);
     for (stall, &cycles) in &launch.counters.stalls {
         let is_named = stall == Stall::Selected || ratio(cycles, launch.counters.warp_cycles) >= NAMED;
-        stalls.push(Series::new(<&str>::from(stall), per_sm(stall).filter(|_| is_named)));
+        stalls.push(Series::new(stall.to_string(), per_sm(stall).filter(|_| is_named)));
         others.iter_mut().zip(per_sm(stall)).filter(|_| !is_named).for_each(|(sum, warps)| *sum += warps);
     }
     stalls.push(Series::new("others", others));

@@ -9,7 +9,7 @@ use super::{Row, Sweep};
 use crate::counters::{Counters, Stall};
 use crate::files::{self, InputError};
 use crate::report::chart::{Axis, Chart, Series};
-use crate::report::text::ratio;
+use crate::report::metrics::ratio;
 
 /// About as many bars as fit the width of a page.
 const BARS_IN_A_CHART: usize = 110;

@@ -141,15 +141,15 @@ impl Sweep {
         }
     }
 
-    /// The baseline's active cycles over this run's.
+    /// The baseline's active cycles over this run's, if both timed anything.
     fn speedup(&self, row: &Row, column: usize) -> Option<f64> {
-        let cycles = |column| Some(row.passed(column)?.total().active_cycles as f64);
+        let cycles = |column| Some(row.passed(column)?.total().active_cycles as f64).filter(|&cycles| cycles > 0.0);
         Some(cycles(self.configurations[column].baseline)? / cycles(column)?)
     }
 
-    /// The scenarios that passed in every configuration. Means are over these, so that they can be compared.
+    /// The scenarios that have a speed-up in every configuration. Means are over these, so that they can be compared.
     fn complete_rows(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().filter(|row| self.columns().all(|column| row.passed(column).is_some()))
+        self.rows.iter().filter(|row| self.columns().all(|column| self.speedup(row, column).is_some()))
     }
 
     /// The name and speed-ups of each scenario and then, if there are several, of their geometric mean.

@@ -1,18 +1,19 @@
 //! `report.html`: the whole sweep on one page that needs no other file.
 
+use minijinja::value::Serde;
 use minijinja::{Environment, Value, context};
 
 use super::figures::{Figure, Figures};
-use super::tables::Table;
+
 use super::{Sweep, problem_of, status_of};
 
 impl Sweep {
     pub(super) fn page(&self, figures: Figures) -> Result<String, minijinja::Error> {
         let chart = |figure: Figure| Value::from_safe_string(figure.svg);
         let charts = |figures: Vec<Figure>| figures.into_iter().map(chart).collect::<Value>();
-        let table = |Table { rows, names }| context! { rows, names };
+
         let scenarios = self.rows.chunks(1).zip(figures.stalls).map(|(row, figure)| {
-            context! { name => row[0].scenario.as_str(), chart => chart(figure), table => table(self.details(row)) }
+            context! { name => row[0].scenario.as_str(), chart => chart(figure), table => Serde(self.details(row)) }
         });
         let failures = self.runs().filter_map(|(row, column, run)| {
             let problem = problem_of(run)?;
@@ -26,7 +27,7 @@ impl Sweep {
             version => env!("CARGO_PKG_VERSION"),
             failures => failures.collect::<Value>(),
             speedups => charts(figures.speedups),
-            speedup_table => table(self.speedup_table()),
+            speedup_table => Serde(self.speedup_table()),
             sensitivities => charts(figures.sensitivities),
             scenarios => scenarios.collect::<Value>(),
         };

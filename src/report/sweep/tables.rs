@@ -1,32 +1,14 @@
 //! The tables that the terminal and the page both show.
 
-use comfy_table::CellAlignment;
 use indicatif::HumanCount;
 
 use super::{Row, Sweep, status_of};
-use crate::report::text::{percent, ratio};
+use crate::report::Table;
+use crate::report::metrics::ratio;
+use crate::report::style::percent;
 
 /// With more runs than this, and several scenarios, the terminal shows speed-ups only.
 const MOST_DETAILED: usize = 24;
-
-/// Rows of text under a header, which is the first.
-pub struct Table {
-    pub rows: Vec<Vec<String>>,
-    /// How many columns hold names; the rest hold numbers.
-    pub names: usize,
-}
-
-impl Table {
-    fn text(&self) -> String {
-        let mut table = comfy_table::Table::new();
-        table.load_style(comfy_table::presets::NOTHING).add_rows(&self.rows);
-        table.column_iter_mut().skip(self.names).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        let text = table.trim_fmt();
-        let (header, body) = text.split_once('\n').unwrap_or_default();
-        let bold = anstyle::Style::new().bold();
-        format!("\n{bold}{header}{bold:#}\n{body}\n")
-    }
-}
 
 fn times(speedup: Option<f64>) -> String {
     speedup.map_or_else(|| "–".to_owned(), |speedup| format!("{speedup:.3}"))
@@ -35,16 +17,16 @@ fn times(speedup: Option<f64>) -> String {
 impl Sweep {
     /// The terminal's tables, in colour.
     pub fn summary(&self) -> String {
-        let mut summary = format!("\nSpeed-up in active cycles over {}\n", self.baseline_label());
+        let mut summary = format!("\nSpeed-up in active cycles over {}\n\n", self.baseline_label());
         if self.rows.len() == 1 || self.runs().count() <= MOST_DETAILED {
-            summary += &self.details(&self.rows).text();
+            summary += &self.details(&self.rows).to_string();
         }
         if self.rows.len() > 1 {
-            summary += &self.speedup_table().text();
+            summary += &self.speedup_table().to_string();
         }
         let seconds =
             self.runs().filter_map(|(_, _, run)| run.as_ref().ok()).fold(0.0, |sum, report| sum + report.host.seconds);
-        summary + &format!("\n{}. Together they took {seconds:.1} s to simulate.", self.tally())
+        summary + &format!("{}. Together they took {seconds:.1} s to simulate.", self.tally())
     }
 
     pub(super) fn tally(&self) -> String {
@@ -64,14 +46,14 @@ impl Sweep {
         if rows[0].len() > rows.len() {
             rows = (0..rows[0].len()).map(|column| rows.iter().map(|row| row[column].clone()).collect()).collect();
         }
-        Table { rows, names: 1 }
+        Table::new(rows.remove(0), rows)
     }
 
     /// A line for each run of these scenarios.
     pub(super) fn details(&self, scenarios: &[Row]) -> Table {
         let measures = ["active cycles", "speed-up", "IPC", "waves", "L1 hits", "bank conflicts", "most slots lost to"];
         let header = ["scenario"].into_iter().chain(self.keys.iter().map(String::as_str)).chain(measures);
-        let mut rows = vec![header.map(String::from).collect::<Vec<_>>()];
+        let mut rows = Vec::new();
         for (row, column) in scenarios.iter().flat_map(|row| self.columns().map(move |column| (row, column))) {
             let mut cells = vec![row.scenario.clone()];
             cells.extend(self.configurations[column].levels.iter().cloned());
@@ -80,7 +62,7 @@ impl Sweep {
             );
             rows.push(cells);
         }
-        Table { rows, names: 1 + self.keys.len() }
+        Table { names: 1 + self.keys.len(), ..Table::new(header, rows) }
     }
 
     fn measures(&self, row: &Row, column: usize) -> Option<[String; 7]> {
@@ -91,11 +73,11 @@ impl Sweep {
         Some([
             HumanCount(total.active_cycles).to_string(),
             times(self.speedup(row, column)),
-            format!("{:.2}", ratio(total.warp_instructions, total.sm_active_cycles)),
+            format!("{:.2}", total.ipc()),
             format!("{:.2}", longest.occupancy.waves),
             percent(ratio(total.l1_load_hits, total.l1_load_sectors)),
             HumanCount(total.shared_bank_conflicts).to_string(),
-            format!("{} {:>5}", <&str>::from(stall), percent(ratio(lost, total.issue_slots))),
+            format!("{stall} {:>5}", percent(ratio(lost, total.issue_slots))),
         ])
     }
 }

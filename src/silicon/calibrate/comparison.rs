@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::suite::{Failure, Runner, Suite};
 use crate::files::Format;
 use crate::model::Model;
-use crate::silicon::validation::{Pair, Table, side_by_side};
+use crate::report::Table;
+use crate::silicon::validation::{Pair, side_by_side};
 
 /// The summary counts the rows whose error is within this.
 const CLOSE: f64 = 0.05;

@@ -22,9 +22,10 @@ use suite::Experiment;
 pub use suite::{Failure, Runner, Suite};
 
 use super::measurement::{Card, Measurements};
-use super::validation::{Pair, Table, side_by_side};
+use super::validation::{Pair, side_by_side};
 use crate::files::InputError;
 use crate::model::{BUILT_IN, Model, Setting, leaves};
+use crate::report::Table;
 
 /// Keys act on each other's microbenchmarks, so all are fitted again after a change, up to this often.
 const MAX_SWEEPS: usize = 3;

@@ -9,11 +9,8 @@ use crate::isa::Program;
 use crate::model::Model;
 use crate::module::Isa;
 use crate::scenario::Scenario;
-use crate::silicon::measurement::{Measured, Measurements};
+use crate::silicon::measurement::{Measured, Measurements, RESULTS, outdated};
 use crate::silicon::validation::measured_scenarios;
-
-/// Launch `n` of a scenario leaves its clock reading in element `n` of this buffer.
-const RESULTS: &str = "results";
 
 /// One labelled launch, with the unlabelled ones before it.
 pub struct Experiment {
@@ -48,9 +45,9 @@ impl From<InputError> for Failure {
 }
 
 /// How to simulate.
-pub struct Runner<'a> {
+pub struct Runner {
     pub options: Options,
-    pub progress: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
+    pub progress: Box<dyn FnMut(Progress) -> ControlFlow<()>>,
 }
 
 impl Suite {
@@ -65,7 +62,7 @@ impl Suite {
         let mut suite = Self { experiments: Vec::new(), programs: Vec::new() };
         for file in measured_scenarios(&[folder.to_owned()], measurements)? {
             let scenario = Scenario::load(&file)?;
-            let mut experiments = split(&scenario, &measurements.scenarios[&scenario.name], suite.programs.len())?;
+            let mut experiments = split(&scenario, measurements.of(&scenario)?, suite.programs.len())?;
             experiments.retain(|experiment| wanted(&experiment.name));
             if !experiments.is_empty() {
                 suite.programs.push(scenario.program(model, isa)?);
@@ -78,7 +75,7 @@ impl Suite {
     /// The cycles that an experiment takes in a model.
     pub fn simulate(&self, experiment: &Experiment, model: &Model, runner: &mut Runner) -> Result<u64, Failure> {
         let mut device = Device::new(model, &runner.options).map_err(InputError::new)?;
-        let outcome = experiment.scenario.run(&mut device, &self.programs[experiment.program], runner.progress)?;
+        let outcome = experiment.scenario.run(&mut device, &self.programs[experiment.program], &mut runner.progress)?;
         if let Some(stop) = outcome.stop {
             return Err(Failure::Stopped(Stop { message: format!("{}: {stop}", experiment.name), ..stop }));
         }
@@ -94,13 +91,6 @@ impl Suite {
 
 /// Makes an experiment of each labelled launch.
 fn split(whole: &Scenario, measured: &Measured, program: usize) -> Result<Vec<Experiment>, InputError> {
-    let outdated = || {
-        InputError::new(format!("{} has other launches than were measured", whole.document.path.display()))
-            .help("measure the suite again")
-    };
-    if !whole.launches.iter().map(|call| &call.kernel).eq(measured.launches.iter().map(|launch| &launch.kernel)) {
-        return Err(outdated());
-    }
     let (mut experiments, mut pending) = (Vec::new(), Vec::new());
     for (index, call) in whole.launches.iter().enumerate() {
         pending.push(call.clone());
@@ -116,7 +106,7 @@ fn split(whole: &Scenario, measured: &Measured, program: usize) -> Result<Vec<Ex
             Some(slot) => measured.buffers.get(RESULTS).and_then(|results| results.get(slot)?.as_ref()?.as_u64()),
             None => Some(measured.launches[index].cycles),
         };
-        let measured = reading.filter(|&cycles| cycles > 0).ok_or_else(outdated)?;
+        let measured = reading.filter(|&cycles| cycles > 0).ok_or_else(|| outdated(whole))?;
         experiments.push(Experiment { name: format!("{}: {label}", whole.name), measured, scenario, slot, program });
     }
     Ok(experiments)

@@ -11,6 +11,8 @@ use crate::isa::{Kernel, Parameter};
 
 type Handle = *mut c_void;
 
+const DRIVER: &str = "libcuda.so.1";
+
 // Values of `CUdevice_attribute` and `CUfunction_attribute`.
 const CLOCK_KHZ: c_int = 13;
 const SM_COUNT: c_int = 16;
@@ -72,10 +74,9 @@ fn c_string(text: &str) -> Result<CString, InputError> {
 
 impl Gpu {
     pub fn open() -> Result<Self, InputError> {
-        let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
         // SAFETY: the NVIDIA driver's initialisers have no preconditions.
-        let library = unsafe { Library::new(file) }.map_err(|_| {
-            InputError::new(format!("measuring needs an NVIDIA GPU, but its driver ({file}) cannot be loaded"))
+        let library = unsafe { Library::new(DRIVER) }.map_err(|_| {
+            InputError::new(format!("measuring needs an NVIDIA GPU, but its driver ({DRIVER}) cannot be loaded"))
         })?;
         let (mut gpu, mut context) = (Self { library, device: 0 }, null_mut());
         call!(gpu, "cuInit", 0 => c_uint)?;

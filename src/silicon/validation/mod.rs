@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use text::{Table, side_by_side};
+pub use text::side_by_side;
 
 use super::measurement::{Caches, Measured, Measurements};
 use crate::counters::Counters;
@@ -134,8 +134,7 @@ impl Row {
         report.launches.iter().rev().take(measured.launches.len()).for_each(|launch| total += &launch.counters);
         let (mut counters, mut stalls) = (IndexMap::new(), IndexMap::new());
         for (declaration, key, simulated) in total.values().into_iter().filter(|(one, ..)| !one.nsight.is_empty()) {
-            let mut metrics =
-                declaration.nsight.iter().map(|name| measured.metric(&name.replace("{}", key.unwrap_or(""))));
+            let mut metrics = declaration.metrics(key).map(|name| measured.metric(&name));
             let Some(measured) = metrics.try_fold(0, |sum: u64, metric| sum.checked_add(metric?)) else { continue };
             match key {
                 None => counters.insert(declaration.name, Pair { measured, simulated }),

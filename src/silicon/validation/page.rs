@@ -1,5 +1,6 @@
 //! A validation as plots of simulated against measured, and as a web page.
 
+use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
 use super::{Pair, Row, Validation};
@@ -39,11 +40,14 @@ impl Validation {
         let reasons = self.scenarios.iter().take(1).flat_map(|row| row.stalls.keys());
         let stalls = reasons.map(|&reason| (reason, self.pairs(|row| row.stalls.get(reason).copied())));
         let plots = [self.svg(), scatter("Warp cycles by stall reason", stalls.collect())];
-        let details = self.scenarios.iter().map(|row| context!(name => &row.scenario, failure => &row.failure, tables => minijinja::value::Serde(row.tables())));
+        let details = self
+            .scenarios
+            .iter()
+            .map(|row| context!(name => &row.scenario, failure => &row.failure, tables => Serde(row.tables())));
         let page = context!(
             headline => self.headline(),
             plots => Vec::from(plots),
-            tables => minijinja::value::Serde(self.tables()),
+            tables => Serde(self.tables()),
             counter_plots => self.counters.keys().map(counter).collect::<Vec<_>>(),
             details => details.collect::<Vec<_>>(),
         );

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use comfy_table::{CellAlignment, presets};
 use indicatif::HumanCount;
-use serde::Serialize;
 
 use super::{Errors, Pair, Row, Validation};
+use crate::report::{Table, counted, percent};
 
 /// The counters whose errors stand beside each scenario's cycles, and their headings.
 const HEADLINE_COUNTERS: [(&str, &str); 5] = [
@@ -16,35 +15,6 @@ const HEADLINE_COUNTERS: [(&str, &str); 5] = [
     ("l2_read_sectors", "L2 reads"),
     ("dram_read_bytes", "DRAM reads"),
 ];
-
-/// A name in the first column, and figures in the others.
-#[derive(Serialize)]
-pub struct Table {
-    headings: Vec<String>,
-    rows: Vec<Vec<String>>,
-}
-
-impl Table {
-    pub fn new<'a>(headings: impl IntoIterator<Item = &'a str>, rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        Self { headings: headings.into_iter().map(String::from).collect(), rows: rows.into_iter().collect() }
-    }
-}
-
-impl fmt::Display for Table {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        if self.rows.is_empty() {
-            return Ok(());
-        }
-        let mut table = comfy_table::Table::new();
-        table.load_style(presets::NOTHING).set_header(&self.headings).add_rows(&self.rows);
-        table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-        writeln!(out, "{}\n", table.trim_fmt())
-    }
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}
 
 fn signed_percent(share: f64) -> String {
     format!("{:+.1}%", 100.0 * share)
@@ -127,9 +97,9 @@ impl Validation {
         let Some(Errors { count, mean, worst, worst_scenario }) = &self.cycles else {
             return format!("No scenario counts towards the mean error against the {}.", self.card);
         };
-        let (mean, worst, plural) = (percent(*mean), percent(*worst), if *count == 1 { "" } else { "s" });
+        let (mean, worst, scenarios) = (percent(*mean), percent(*worst), counted(*count as u64, "scenario"));
         format!(
-            "Cycles against the {} over {count} scenario{plural}: mean error {mean}, worst {worst} ({worst_scenario}).",
+            "Cycles against the {} over {scenarios}: mean error {mean}, worst {worst} ({worst_scenario}).",
             self.card
         )
     }

@@ -2,20 +2,15 @@
 
 use std::fmt::{self, Write};
 
-use anstyle::{AnsiColor, Style};
-use indexmap::IndexMap;
+use anstyle::Style;
 use indicatif::{HumanBytes, HumanCount};
 
-use super::{ModelReport, Report, total};
+use super::kernels::KernelTotal;
+use super::metrics::{meaning, ratio};
+use super::style::{BOLD, DIM, GREEN, RED, YELLOW, counted, duration, percent, row, shape};
+use super::{ModelReport, Report};
 use crate::counters::{Counters, Stall};
-use crate::device::{LaunchReport, Limit};
-use crate::scenario::source_name;
-
-pub(super) const BOLD: Style = Style::new().bold();
-pub(super) const DIM: Style = Style::new().dimmed();
-pub(super) const GREEN: Style = AnsiColor::Green.on_default();
-pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default();
-pub(super) const RED: Style = AnsiColor::Red.on_default().bold();
+use crate::device::Limit;
 
 const BAR_WIDTH: usize = 20;
 const KERNELS_SHOWN: usize = 6;
@@ -69,20 +64,6 @@ impl Report {
         )
     }
 
-    /// The launches by kernel, the longest first.
-    pub(super) fn kernels(&self) -> Vec<KernelTotal<'_>> {
-        let mut by_name = IndexMap::<&str, Vec<_>>::new();
-        self.launches.iter().for_each(|launch| by_name.entry(&launch.kernel).or_default().push(launch));
-        let totalled = by_name.into_iter().map(|(name, launches)| KernelTotal {
-            name: source_name(name),
-            counters: total(launches.iter().copied()),
-            launches,
-        });
-        let mut kernels: Vec<_> = totalled.collect();
-        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.counters.cycles));
-        kernels
-    }
-
     fn write_checks(&self, out: &mut impl Write) -> fmt::Result {
         let failed: Vec<_> = self.checks.iter().filter(|check| !check.passed).collect();
         if let Some(stop) = self.stopped.as_ref().filter(|_| self.failure().is_none()) {
@@ -102,13 +83,6 @@ impl Report {
     }
 }
 
-/// All launches of one kernel.
-pub(super) struct KernelTotal<'a> {
-    pub name: String,
-    pub launches: Vec<&'a LaunchReport>,
-    pub counters: Counters,
-}
-
 impl KernelTotal<'_> {
     fn write_overview(&self, out: &mut impl Write, model: &ModelReport) -> fmt::Result {
         let Some(launch) = self.launches.iter().max_by_key(|launch| launch.counters.cycles) else { return Ok(()) };
@@ -125,11 +99,10 @@ impl KernelTotal<'_> {
         row(out, "Cycles", format_args!("{BOLD}{cycles}{BOLD:#} ({time}), {active} of them active"))?;
 
         let issued = HumanCount(counters.warp_instructions);
-        let ipc = ratio(counters.warp_instructions, counters.sm_active_cycles);
-        let lanes = ratio(counters.thread_instructions, counters.warp_instructions);
+        let (ipc, lanes) = (counters.ipc(), counters.active_lanes());
         row(out, "Instructions", format_args!("{issued}; IPC {ipc:.2} per active SM; {lanes:.1} of 32 lanes active"))?;
 
-        let achieved = percent(ratio(counters.warp_cycles, counters.sm_active_cycles * u64::from(model.max_warps)));
+        let achieved = percent(counters.occupancy(model.max_warps));
         let possible =
             percent(ratio((occupancy.blocks_per_sm * occupancy.warps_per_block).into(), model.max_warps.into()));
         let limit = match occupancy.limit {
@@ -169,7 +142,14 @@ fn issue_slots(out: &mut impl Write, counters: &Counters) -> fmt::Result {
         writeln!(out, "  {name:<18} {style}{bar:<BAR_WIDTH$}{style:#} {share:>6} {of_warps:>6}  {DIM}{meaning}{DIM:#}")
     };
     writeln!(out, "\n{BOLD}{:<41}{BOLD:#} {DIM}{:>6} {:>6}{DIM:#}", "Where the cycles went", "slots", "warps")?;
-    line(out, GREEN, "issued", counters.warp_instructions, Some(counters.stalls[Stall::Selected]), "useful work")?;
+    line(
+        out,
+        GREEN,
+        "issued",
+        counters.warp_instructions,
+        Some(counters.stalls[Stall::Selected]),
+        meaning(Stall::Selected),
+    )?;
 
     let mut reasons: Vec<Stall> = counters.lost_slots.iter().map(|(stall, _)| stall).collect();
     let weight =
@@ -190,34 +170,12 @@ fn issue_slots(out: &mut impl Write, counters: &Counters) -> fmt::Result {
     line(out, DIM, "empty", counters.empty_slots, None, "the scheduler holds no warp")
 }
 
-/// A stall reason's meaning, short enough for the margin.
-pub(super) fn meaning(stall: Stall) -> &'static str {
-    match stall {
-        Stall::NotSelected => "ready, but not chosen",
-        Stall::Wait => "fixed instruction latency",
-        Stall::LongScoreboard => "global or local data",
-        Stall::ShortScoreboard => "shared data, shuffles, SFUs",
-        Stall::MathPipeThrottle => "an arithmetic pipe is busy",
-        Stall::MioThrottle => "the shared queue is full",
-        Stall::LgThrottle => "the global queue is full",
-        Stall::TexThrottle => "the texture queue is full",
-        Stall::Barrier => "other warps of the block",
-        Stall::Membar => "a memory fence",
-        Stall::BranchResolving => "a branch's target",
-        Stall::NoInstruction => "instruction fetch",
-        Stall::ImcMiss => "a constant cache miss",
-        Stall::DispatchStall => "register banks, slow issue",
-        Stall::Drain => "stores finishing after exit",
-        _ => "",
-    }
-}
-
 fn units(out: &mut impl Write, counters: &Counters, model: &ModelReport) -> fmt::Result {
     writeln!(out, "\n{BOLD}Units{BOLD:#}")?;
     let shares = counters.pipe_cycles.iter().map(|(pipe, &busy)| (pipe, ratio(busy, counters.issue_slots)));
     let mut pipes: Vec<_> = shares.filter(|&(_, share)| share >= NOTABLE).collect();
     pipes.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let busiest = pipes.iter().take(5).map(|&(pipe, share)| format!("{} {}", <&str>::from(pipe), percent(share)));
+    let busiest = pipes.iter().take(5).map(|&(pipe, share)| format!("{pipe} {}", percent(share)));
     let busiest = busiest.reduce(|list, pipe| format!("{list}, {pipe}"));
     row(out, "Pipes busy", busiest.unwrap_or_else(|| format!("all under {}", percent(NOTABLE))))?;
 
@@ -241,42 +199,13 @@ fn units(out: &mut impl Write, counters: &Counters, model: &ModelReport) -> fmt:
         let (rate, read, written) = (percent(ratio(hits, read)), counted(read, "sector"), HumanCount(written));
         row(out, cache, format_args!("{rate} hits in {read} read, {written} written"))?;
     }
-    let per_cycle = ratio(counters.dram_read_bytes + counters.dram_write_bytes, counters.active_cycles);
+    let per_cycle = ratio(counters.dram_bytes(), counters.active_cycles);
     let (rate, of_peak) = (per_cycle * model.clock_mhz / 1e3, percent(per_cycle / model.dram_bytes_per_cycle));
     let (read, written) = (HumanBytes(counters.dram_read_bytes), HumanBytes(counters.dram_write_bytes));
     row(out, "DRAM", format_args!("{read} read, {written} written; {rate:.0} GB/s while active, {of_peak} of peak"))
 }
 
-pub(super) fn row(out: &mut impl Write, label: &str, value: impl fmt::Display) -> fmt::Result {
-    writeln!(out, "  {label:<13} {value}")
-}
-
-pub(super) fn ratio(part: u64, whole: u64) -> f64 {
-    part as f64 / whole.max(1) as f64
-}
-
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}
-
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
-pub(super) fn duration(microseconds: f64) -> String {
-    match microseconds {
-        ..1e3 => format!("{microseconds:.2} µs"),
-        _ => format!("{:.2} ms", microseconds / 1e3),
-    }
-}
-
-/// Extents without the trailing ones, such as `32×8`.
-pub(super) fn shape(extents: [u32; 3]) -> String {
-    let used = extents.iter().rposition(|&extent| extent > 1).unwrap_or(0);
-    extents[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
-}
-
-pub(super) fn bar(share: f64) -> String {
+fn bar(share: f64) -> String {
     let eighths = (share.min(1.0) * (8 * BAR_WIDTH) as f64).round() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }

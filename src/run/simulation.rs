@@ -8,8 +8,9 @@ use std::time::Instant;
 
 use indexmap::IndexMap;
 
-use crate::device::{Device, Options, Progress};
-use crate::files::{InputError, unknown_name};
+use super::Choices;
+use crate::device::{Device, Progress};
+use crate::files::{self, InputError, unknown_name};
 use crate::model::{Model, Setting};
 use crate::module::Isa;
 use crate::policy::Policies;
@@ -21,14 +22,11 @@ use crate::scenario::Scenario;
 #[must_use]
 pub struct Simulation {
     pub(crate) scenario: Scenario,
-    pub(crate) model: Option<String>,
-    pub(crate) settings: Vec<Setting>,
-    pub(crate) isa: Option<Isa>,
-    pub(crate) options: Options,
+    pub(crate) choices: Choices,
 }
 
 /// A run that has ended, with all that it ran on.
-pub(crate) struct Finished {
+pub struct Finished {
     pub report: Report,
     pub model: Model,
     pub device: Device,
@@ -39,58 +37,54 @@ pub(crate) struct Finished {
 impl Simulation {
     /// Reads and validates a scenario file.
     pub fn open(scenario: impl AsRef<Path>) -> Result<Self, InputError> {
-        Ok(Self::of(Scenario::load(scenario.as_ref())?))
-    }
-
-    pub(crate) fn of(scenario: Scenario) -> Self {
-        Self { scenario, model: None, settings: Vec::new(), isa: None, options: Options::default() }
+        Ok(Self { scenario: Scenario::load(scenario.as_ref())?, choices: Choices::default() })
     }
 
     /// Runs on this built-in model or model file, in place of the scenario's own.
     pub fn model(mut self, name_or_path: impl Into<String>) -> Self {
-        self.model = Some(name_or_path.into());
+        self.choices.model = Some(name_or_path.into());
         self
     }
 
     /// Changes a key of the model by its dotted path, as `--set` does.
     pub fn set(mut self, key: impl Into<String>, value: impl ToString) -> Self {
-        self.settings.push(Setting { key: key.into(), value: value.to_string() });
+        self.choices.settings.push(Setting { key: key.into(), value: value.to_string() });
         self
     }
 
     /// Runs the module as SASS or as PTX.
     pub fn isa(mut self, isa: Isa) -> Self {
-        self.isa = Some(isa);
+        self.choices.isa = Some(isa);
         self
     }
 
     /// Simulates on this many host threads; 0, the default, takes all cores. Results do not depend on it.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.options.threads = NonZeroUsize::new(threads);
+        self.choices.options.threads = NonZeroUsize::new(threads);
         self
     }
 
     /// Stops a launch that has been active for this many cycles.
     pub fn max_cycles(mut self, cycles: u64) -> Self {
-        self.options.max_cycles = Some(cycles);
+        self.choices.options.max_cycles = Some(cycles);
         self
     }
 
     /// Counts by source line and by instruction, as `--lines` does.
     pub fn lines(mut self) -> Self {
-        self.options.per_instruction = true;
+        self.choices.options.per_instruction = true;
         self
     }
 
     /// Looks for shared-memory hazards, as `--racecheck` does.
     pub fn racecheck(mut self) -> Self {
-        self.options.recording.races = true;
+        self.choices.options.recording.races = true;
         self
     }
 
     /// Lets the model name these policies, which may include your own.
     pub fn policies(mut self, policies: Policies) -> Self {
-        self.options.policies = Arc::new(policies);
+        self.choices.options.policies = Arc::new(policies);
         self
     }
 
@@ -110,8 +104,12 @@ impl Simulation {
         Ok((report, buffers.iter().map(read).collect::<Result<_, _>>().map_err(InputError::new)?))
     }
 
+    pub(crate) fn build_model(&self) -> Result<(Model, ModelReport), InputError> {
+        self.choices.build(&self.scenario.model_layers(self.choices.model.as_deref(), &self.choices.settings)?)
+    }
+
     pub(crate) fn sources(&self) -> Sources {
-        Sources::new(crate::files::folder_of(&self.scenario.module))
+        Sources::new(files::folder_of(&self.scenario.module))
     }
 
     pub(crate) fn run_with(
@@ -119,20 +117,15 @@ impl Simulation {
         progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Finished, InputError> {
         let start = Instant::now();
-        let layers = self.scenario.model_layers(self.model.as_deref(), &self.settings)?;
-        let model = layers.build()?;
-        self.options.policies.check(&model).map_err(|invalid| layers.blame(&invalid.key, InputError::new(&invalid)))?;
-        let mut device = Device::new(&model, &self.options).map_err(InputError::new)?;
-        let program = self.scenario.program(&model, self.isa)?;
+        let (model, described) = self.build_model()?;
+        let mut device = Device::new(&model, &self.choices.options).map_err(InputError::new)?;
+        let program = self.scenario.program(&model, self.choices.isa)?;
         let outcome = self.scenario.run(&mut device, &program, progress)?;
-        let (card, host) =
-            (ModelReport::new(&model, &layers.changes()), HostReport::new(start.elapsed(), device.threads()));
-        let mut report = Report::new(&self.scenario.name, card, outcome.launches, outcome.stop, host);
-        report.copies = device.take_copy_reports();
+        let host = HostReport::new(start.elapsed(), device.threads());
+        let mut report = Report::new(&self.scenario.name, described, outcome.launches, outcome.stop, host);
         report.printed = String::from_utf8_lossy(&device.take_printed()).into_owned();
         (report.description, report.checks) = (self.scenario.description.clone(), outcome.checks);
-        report.warn_of_idle_settings(&model);
-        report.attribute(&self.options, &mut self.sources());
+        self.choices.complete(&mut report, &mut device, &model, self.sources());
         Ok(Finished { report, model, device, addresses: outcome.addresses })
     }
 }

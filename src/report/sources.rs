@@ -1,0 +1,43 @@
+//! The source lines that instructions came from.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::files::{self, MIB};
+use crate::isa::{Kernel, Line, Pc};
+
+const MAX_SOURCE_BYTES: u64 = 64 * MIB;
+
+/// The source files that a module names, each read once.
+pub struct Sources {
+    folder: PathBuf,
+    files: HashMap<Arc<str>, Vec<String>>,
+}
+
+impl Sources {
+    /// Relative names are looked for in `folder`.
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), files: HashMap::new() }
+    }
+
+    /// A file's lines; none if it cannot be read, as when a listing came without its source.
+    pub fn file(&mut self, name: &Arc<str>) -> &[String] {
+        self.files.entry(name.clone()).or_insert_with(|| {
+            let path = [self.folder.join(&**name), PathBuf::from(&**name)].into_iter().find(|path| path.is_file());
+            let text = path.and_then(|path| files::read_text(&path, MAX_SOURCE_BYTES).ok()).unwrap_or_default();
+            text.lines().map(|line| line.replace('\t', "    ").replace(char::is_control, " ")).collect()
+        })
+    }
+
+    pub fn text(&mut self, line: &Line) -> String {
+        let text = self.file(&line.file).get((line.number as usize).wrapping_sub(1));
+        text.map(|text| text.trim().to_owned()).unwrap_or_default()
+    }
+}
+
+/// An instruction's line in the source or, failing that, in its module.
+pub fn line_of(kernel: &Kernel, pc: Pc) -> &Line {
+    let origin = &kernel.origins[pc as usize];
+    origin.source_line.as_ref().unwrap_or(&origin.module_line)
+}
