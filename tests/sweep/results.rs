@@ -81,6 +81,19 @@ fn a_failed_point_costs_only_itself() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_program_that_times_nothing_has_a_row_and_spoils_no_mean() {
+    let folder = Folder::new();
+    folder
+        .write("study.toml", "scenarios = ['short.toml']\nprograms.idle = { command = ['true'], kernels = ['typo'] }");
+    let ended = folder.sweep("study.toml --vary sm.count=2,4", 0);
+    ended.says("no launch of `typo` was timed");
+    ended.says("geometric mean of 1");
+    assert_eq!(folder.column("scenario"), ["short", "short", "idle", "idle"]);
+    assert!(!ended.stdout.contains("NaN"), "{}", ended.stdout);
+}
+
+#[test]
 fn names_stay_text_and_stay_apart() {
     let folder = Folder::new();
     folder.scenario("=<img>,1.toml", 20);

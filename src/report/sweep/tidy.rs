@@ -6,7 +6,7 @@ use super::{Sweep, status_of};
 use crate::counters::Counters;
 
 impl Sweep {
-    /// A point that did not run to its end has one row, with its status and no numbers.
+    /// A point that did not run to its end, or timed no launch, has one row, with its status and no numbers.
     pub(super) fn write_csv(&self, file: &mut dyn Write) -> io::Result<()> {
         let counters = Counters::default().values().into_iter().map(|(declaration, part, _)| match part {
             Some(part) => format!("{}_{part}", declaration.name),
@@ -27,7 +27,9 @@ impl Sweep {
                 record.push(status_of(run).to_owned());
                 csv.write_record(record)
             };
-            let Some(report) = run.as_ref().ok().filter(|report| report.failure().is_none()) else {
+            let Some(report) =
+                run.as_ref().ok().filter(|report| report.failure().is_none() && !report.launches.is_empty())
+            else {
                 write("", Vec::new())?;
                 continue;
             };
