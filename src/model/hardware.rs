@@ -11,38 +11,37 @@ use super::{
 use crate::counters::Pipe;
 use crate::isa::{Class, Feature};
 
-/// A card, as its model file describes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    pub(crate) checked_against: Evidence,
+    pub name: String,
+    pub description: String,
+    pub checked_against: Evidence,
     /// The SASS that it runs, such as 90. Without one, or with `false`, it runs PTX only.
-    pub(crate) sass_target: Option<u32>,
+    pub sass_target: Option<u32>,
     /// A kernel that needs one of these is refused.
     #[serde(default)]
-    pub(crate) lacks: Vec<Feature>,
+    pub lacks: Vec<Feature>,
     #[serde(deserialize_with = "positive")]
-    pub(crate) clock_mhz: f64,
-    pub(crate) launch: Launching,
-    pub(crate) sm: Sm,
-    pub(crate) scheduler: Scheduler,
-    pub(crate) fetch: Fetch,
-    pub(crate) registers: RegisterFile,
-    pub(crate) pipes: EnumMap<Pipe, PipeSize>,
-    pub(crate) instructions: EnumMap<Class, Timing>,
-    pub(crate) tensor: Tensor,
-    pub(crate) branch: Branch,
-    pub(crate) load_store: LoadStore,
-    pub(crate) shared: Shared,
-    pub(crate) l1: L1,
-    pub(crate) constant: Constant,
-    pub(crate) texture: TextureUnit,
-    pub(crate) interconnect: Interconnect,
-    pub(crate) l2: L2,
-    pub(crate) dram: Dram,
-    pub(crate) link: HostLink,
+    pub clock_mhz: f64,
+    pub launch: Launching,
+    pub sm: Sm,
+    pub scheduler: Scheduler,
+    pub fetch: Fetch,
+    pub registers: RegisterFile,
+    pub pipes: EnumMap<Pipe, PipeSize>,
+    pub instructions: EnumMap<Class, Timing>,
+    pub tensor: Tensor,
+    pub branch: Branch,
+    pub load_store: LoadStore,
+    pub shared: Shared,
+    pub l1: L1,
+    pub constant: Constant,
+    pub texture: TextureUnit,
+    pub interconnect: Interconnect,
+    pub l2: L2,
+    pub dram: Dram,
+    pub link: HostLink,
 }
 
 /// What a model's results have been compared with.
@@ -79,12 +78,12 @@ pub struct Launching {
 
 impl Model {
     /// The most bytes that DRAM can move in an SM cycle.
-    pub(crate) fn dram_bytes_per_cycle(&self) -> f64 {
+    pub fn dram_bytes_per_cycle(&self) -> f64 {
         self.dram.gigabytes_per_second * 1e3 / self.clock_mhz
     }
 
     /// The shortest time in which one actor can affect another.
-    pub(crate) fn window(&self) -> u64 {
+    pub fn window(&self) -> u64 {
         self.interconnect.latency.min(self.launch.successor_latency)
     }
 }

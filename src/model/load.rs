@@ -1,12 +1,11 @@
 //! Builds a model from layers: built-in models, files that extend them, `[hardware]` tables and settings.
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::{Evidence, Invalid, Model, Shared};
+use super::{Evidence, Invalid, Model, Setting, Shared, leaves};
 use crate::files::{self, Document, Format, InputError};
 
 /// The name and text of each file in `models/`.
@@ -22,30 +21,6 @@ pub const DEFAULT_MODEL: &str = "h100";
 
 const MAX_EXTENDS: usize = 16;
 const MAX_KEY_DEPTH: usize = 16;
-
-/// A `KEY=VALUE` that changes one key of a model.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Setting {
-    /// A dotted path.
-    pub key: String,
-    /// A TOML value; a string needs no quotes.
-    pub value: String,
-}
-
-impl FromStr for Setting {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as sm.count=2")?;
-        Ok(Self { key: key.trim().to_owned(), value: value.trim().to_owned() })
-    }
-}
-
-impl std::fmt::Display for Setting {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{}={}", self.key, self.value)
-    }
-}
 
 /// A model's keys in the layers that gave them, so that an error can point at the one to blame.
 #[derive(Clone, Debug)]
@@ -162,7 +137,7 @@ impl Layers {
 
 impl Model {
     /// Loads a built-in model by name or a model file by path, with some keys changed.
-    pub(crate) fn load(name: &str, settings: &[Setting]) -> Result<Self, InputError> {
+    pub fn load(name: &str, settings: &[Setting]) -> Result<Self, InputError> {
         let mut layers = Layers::open(name, None)?;
         layers.add_settings(settings);
         layers.build()
@@ -179,18 +154,6 @@ pub fn find(name: &str, named_in: Option<&Document>) -> Result<Document, InputEr
         return Document::read(&path);
     }
     Err(files::unknown_name("model", name, BUILT_IN.iter().map(|(name, _)| name)))
-}
-
-/// Every value of a table under its dotted key.
-pub fn leaves(table: &Table) -> Vec<Setting> {
-    let under = |(key, value): (&String, &Value)| match value {
-        Value::Table(table) => {
-            leaves(table).into_iter().map(|leaf| Setting { key: format!("{key}.{}", leaf.key), ..leaf }).collect()
-        }
-        Value::String(text) => vec![Setting { key: key.clone(), value: text.clone() }],
-        _ => vec![Setting { key: key.clone(), value: value.to_string() }],
-    };
-    table.iter().flat_map(under).collect()
 }
 
 fn lookup<'a>(table: &'a Table, path: &[&str]) -> Option<&'a Value> {

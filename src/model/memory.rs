@@ -61,6 +61,13 @@ pub struct L1 {
     pub perfect: bool,
 }
 
+impl L1 {
+    /// The largest part of it that can be shared memory.
+    pub fn most_shared_bytes(&self) -> u32 {
+        self.carve_outs.last().map_or(0, |kilobytes| kilobytes * 1024)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Constant {

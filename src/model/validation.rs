@@ -18,7 +18,7 @@ fn require(holds: bool, key: &str, problem: &str) -> Result<(), Invalid> {
 
 impl Model {
     /// Refuses a machine that cannot be built, naming the key.
-    pub(crate) fn validate(&self) -> Result<(), Invalid> {
+    pub fn validate(&self) -> Result<(), Invalid> {
         let Self { sm, l1, l2, dram, .. } = self;
         require(sm.max_warps >= sm.schedulers, "sm.max_warps", "must be at least `sm.schedulers`")?;
         require(

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::cache::cached;
 use super::toolkit::Tool;
 use super::{Extension, Isa, MAX_MODULE_BYTES, listing, stamp};
-use crate::files::{self, InputError};
+use crate::files::{self, InputError, name_of};
 
 /// The folder beside a source that holds its listings.
 const LISTINGS: &str = "listings";
@@ -58,7 +58,7 @@ pub fn write_listing(source: &Path, target: Target) -> Result<PathBuf, InputErro
 /// The listing of a `.cu` file.
 pub fn cuda(source: &Path, target: Target) -> Result<String, InputError> {
     let text = files::read_text(source, MAX_MODULE_BYTES)?;
-    let name = file_name(source);
+    let name = name_of(source);
     let is_fresh = |listing: &str| stamp::is_fresh(listing, files::folder_of(source), &name);
     let path = target.listing_path(source);
     let why = match files::read_text(&path, MAX_MODULE_BYTES) {
@@ -77,50 +77,34 @@ pub fn cuda(source: &Path, target: Target) -> Result<String, InputError> {
 
 /// The SASS listing of a `.ptx` file.
 pub fn ptx(source: &Path, target: Target) -> Result<String, InputError> {
-    let key =
-        [Tool::find("ptxas")?.identity(), target.listing_name(source), files::read_text(source, MAX_MODULE_BYTES)?];
+    let (ptxas, text) = (Tool::find("ptxas")?, files::read_text(source, MAX_MODULE_BYTES)?);
     let assemble = || {
-        let scratch = run_ptxas(source, target)?;
-        disassemble(&scratch, scratch.path(), None)
+        let scratch = run_ptxas(&name_of(source), &text, target)?;
+        Ok(listing::trim_sass(&disassemble(&scratch)?, scratch.path(), None))
     };
-    cached(&key.each_ref().map(String::as_bytes), |_| true, assemble)
+    cached(&[&ptxas.identity(), &target.listing_name(source), &text].map(String::as_bytes), |_| true, assemble)
 }
 
 /// The listing of a cubin.
 pub fn cubin(bytes: &[u8]) -> Result<String, InputError> {
     let list = || {
-        let scratch = scratch()?;
-        files::write(&scratch.path().join(OUTPUT), bytes)?;
-        disassemble(&scratch, scratch.path(), None)
+        let scratch = scratch_with(OUTPUT, bytes)?;
+        Ok(listing::trim_sass(&disassemble(&scratch)?, scratch.path(), None))
     };
     cached(&[Tool::find("nvdisasm")?.identity().as_bytes(), bytes], |_| true, list)
 }
 
-/// The listing of a cubin in a program. Its sources keep their full paths.
+/// The listing of a cubin in a program.
 pub(super) fn embedded_cubin(bytes: &[u8]) -> Result<String, InputError> {
-    let list = || {
-        let scratch = scratch()?;
-        files::write(&scratch.path().join(OUTPUT), bytes)?;
-        disassemble_embedded(&scratch)
-    };
+    let list = || disassemble_embedded(&scratch_with(OUTPUT, bytes)?);
     cached(&[Tool::find("nvdisasm")?.identity().as_bytes(), b"embedded", bytes], |_| true, list)
 }
 
 /// The SASS listing of PTX in a program.
 pub(super) fn embedded_ptx(ptx: &str, target: Target) -> Result<String, InputError> {
-    let assemble = || {
-        let folder = scratch()?;
-        let source = folder.path().join("embedded.ptx");
-        files::write(&source, ptx)?;
-        disassemble_embedded(&run_ptxas(&source, target)?)
-    };
+    let assemble = || disassemble_embedded(&run_ptxas("embedded.ptx", ptx, target)?);
     let key = [&Tool::find("ptxas")?.identity(), "embedded", &target.flag(), ptx];
     cached(&key.map(str::as_bytes), |_| true, assemble)
-}
-
-fn disassemble_embedded(scratch: &TempDir) -> Result<String, InputError> {
-    let listing = Tool::find("nvdisasm")?.run(scratch.path(), |command| command.args(["-hex", "-gi", OUTPUT]))?;
-    Ok(listing::trim_sass(&listing, Path::new(""), listing::toolkit_headers(&listing)))
 }
 
 /// The major version of CUDA that nvcc belongs to.
@@ -133,7 +117,7 @@ pub fn toolkit_version() -> Result<u32, InputError> {
 /// Builds a host program against the `libcudart.so` in the folder `runtime`.
 pub fn build_program(source: &Path, sass_target: Option<u32>, runtime: &Path, to: &Path) -> Result<(), InputError> {
     let (nvcc, folder) = (Tool::find("nvcc")?, source_folder(source)?);
-    let (source, architecture) = (folder.join(file_name(source)), sass_target.unwrap_or(PORTABLE_PTX));
+    let (source, architecture) = (folder.join(name_of(source)), sass_target.unwrap_or(PORTABLE_PTX));
     check_path(&source)?;
     nvcc.run(&folder, |command| {
         command.args([&format!("-arch=sm_{architecture}"), "-lineinfo", "-O2", "-cudart", "shared", "-x", "cu"]);
@@ -145,7 +129,7 @@ pub fn build_program(source: &Path, sass_target: Option<u32>, runtime: &Path, to
 /// nvcc hands paths to a shell, which would act on some letters.
 fn check_path(source: &Path) -> Result<(), InputError> {
     if source.to_string_lossy().contains(['$', '`', '"', '\n']) {
-        return Err(InputError::new(format!("nvcc cannot compile {}: its path has $, ` or \"", file_name(source))));
+        return Err(InputError::new(format!("nvcc cannot compile {}: its path has $, ` or \"", name_of(source))));
     }
     Ok(())
 }
@@ -155,19 +139,18 @@ pub fn build_cubin(path: &Path, architecture: u32) -> Result<Vec<u8>, InputError
     let target = Target { isa: Isa::Sass, architecture };
     let scratch = match Extension::of(path) {
         Some(Extension::Cubin) => return files::read_bytes(path, MAX_MODULE_BYTES),
-        Some(Extension::Cu) => run_nvcc(&source_folder(path)?, &file_name(path), target)?,
-        Some(Extension::Ptx) => run_ptxas(path, target)?,
+        Some(Extension::Cu) => run_nvcc(&source_folder(path)?, &name_of(path), target)?,
+        Some(Extension::Ptx) => run_ptxas(&name_of(path), &files::read_text(path, MAX_MODULE_BYTES)?, target)?,
         _ => return Err(InputError::new(format!("a card runs .cu, .ptx and .cubin files, not {}", path.display()))),
     };
     files::read_bytes(&scratch.path().join(OUTPUT), MAX_MODULE_BYTES)
 }
 
 /// Leaves [`OUTPUT`] in a new folder.
-fn run_ptxas(source: &Path, target: Target) -> Result<TempDir, InputError> {
-    let (scratch, name) = (scratch()?, Path::new(".").join(file_name(source)));
-    files::write(&scratch.path().join(&name), files::read_text(source, MAX_MODULE_BYTES)?)?;
+fn run_ptxas(name: &str, ptx: &str, target: Target) -> Result<TempDir, InputError> {
+    let scratch = scratch_with(name, ptx.as_bytes())?;
     let flags = [&target.flag(), "-lineinfo", "-o", OUTPUT];
-    Tool::find("ptxas")?.run(scratch.path(), |command| command.args(flags).arg(&name))?;
+    Tool::find("ptxas")?.run(scratch.path(), |command| command.args(flags).arg(format!("./{name}")))?;
     Ok(scratch)
 }
 
@@ -185,7 +168,7 @@ fn run_nvcc(folder: &Path, name: &str, target: Target) -> Result<TempDir, InputE
 }
 
 fn stamped_listing(source: &Path, target: Target) -> Result<String, InputError> {
-    let (folder, name) = (source_folder(source)?, file_name(source));
+    let (folder, name) = (source_folder(source)?, name_of(source));
     let before = stamp::of(&folder, &[&name])?;
     let scratch = run_nvcc(&folder, &name, target)?;
 
@@ -202,42 +185,29 @@ fn stamped_listing(source: &Path, target: Target) -> Result<String, InputError> 
         Isa::Ptx => {
             listing::trim_ptx(&files::read_text(&scratch.path().join(OUTPUT), MAX_MODULE_BYTES)?, &folder, toolkit)
         }
-        Isa::Sass => disassemble(&scratch, &folder, toolkit)?,
+        Isa::Sass => listing::trim_sass(&disassemble(&scratch)?, &folder, toolkit),
     };
     Ok(stamp + &code)
 }
 
-fn disassemble(scratch: &TempDir, sources: &Path, toolkit_headers: Option<&Path>) -> Result<String, InputError> {
-    let listing = Tool::find("nvdisasm")?.run(scratch.path(), |command| command.args(["-hex", "-gi", OUTPUT]))?;
-    Ok(listing::trim_sass(&listing, sources, toolkit_headers))
+/// The untrimmed listing of the [`OUTPUT`] in a folder.
+fn disassemble(scratch: &TempDir) -> Result<String, InputError> {
+    Tool::find("nvdisasm")?.run(scratch.path(), |command| command.args(["-hex", "-gi", OUTPUT]))
 }
 
-/// What `make` gave when it was last called with this `key`, if that is still fresh.
-fn cached(
-    key: &[&[u8]],
-    is_fresh: impl Fn(&str) -> bool,
-    make: impl FnOnce() -> Result<String, InputError>,
-) -> Result<String, InputError> {
-    let folder = env::var_os("WARPLOOM_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("warploom")));
-    let Some(folder) = folder else { return make() };
-    let start = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
-    let digest = key.iter().fold(start, |digest, part| digest.chain_update(Sha256::digest(part))).finalize();
-    let path = folder.join(LISTINGS).join(hex::encode(digest));
-    if let Some(listing) = files::read_text(&path, MAX_MODULE_BYTES).ok().filter(|listing| is_fresh(listing)) {
-        return Ok(listing);
-    }
-    let listing = make()?;
-    // A cache that cannot be written only costs time.
-    files::write(&path, &listing).ok();
-    Ok(listing)
+/// A program's sources keep their full paths.
+fn disassemble_embedded(scratch: &TempDir) -> Result<String, InputError> {
+    let listing = disassemble(scratch)?;
+    Ok(listing::trim_sass(&listing, Path::new(""), listing::toolkit_headers(&listing)))
+}
+
+fn scratch_with(name: &str, contents: &[u8]) -> Result<TempDir, InputError> {
+    let scratch = scratch()?;
+    files::write(&scratch.path().join(name), contents).map(|()| scratch)
 }
 
 fn scratch() -> Result<TempDir, InputError> {
     tempfile::tempdir().map_err(|error| InputError::new(format!("cannot make a temporary folder: {error}")))
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn source_folder(source: &Path) -> Result<PathBuf, InputError> {

@@ -1,8 +1,10 @@
 //! Reads SASS listings and PTX into the instruction form, and calls the toolkit.
 
+mod cache;
 mod compile;
 mod fatbin;
 mod listing;
+mod names;
 mod ptx;
 mod sass;
 mod stamp;
@@ -12,6 +14,7 @@ use std::path::Path;
 
 pub use compile::{Target, build_cubin, build_program, toolkit_version, write_listing};
 pub use fatbin::Fatbin;
+pub use names::{find_named, source_name, spellings};
 pub use toolkit::Tool;
 
 use crate::files::{self, InputError, MIB};
@@ -83,7 +86,7 @@ impl Code {
         });
         let target =
             Target::new(isa, sass_target).ok_or_else(|| refuse("cannot run as SASS: the model runs only PTX"))?;
-        let own_name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let own_name = files::name_of(path);
         let (file, text) = match (extension, isa) {
             (Extension::Sass, Isa::Sass) | (Extension::Ptx, Isa::Ptx) => {
                 (own_name, files::read_text(path, MAX_MODULE_BYTES)?)

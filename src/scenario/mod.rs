@@ -5,6 +5,7 @@ mod call;
 mod check;
 mod copy;
 mod element;
+mod fill;
 mod npy;
 mod run;
 mod schedule;
@@ -19,7 +20,7 @@ use toml::Spanned;
 
 pub use array::Array;
 use array::Memory;
-pub use call::{Call, source_name};
+pub use call::Call;
 pub use check::{Check, CheckReport};
 use copy::CopyTable;
 pub use element::{Element, Number};
@@ -28,6 +29,7 @@ pub use texture::TextureTable;
 use crate::files::{self, Document, Format, InputError, unknown_name};
 use crate::isa::{Kernel, Program};
 use crate::model::{DEFAULT_MODEL, Layers, Model, Setting};
+pub use crate::module::source_name;
 use crate::module::{self, Isa};
 
 const MAX_BUFFERS: usize = 4096;
@@ -46,9 +48,10 @@ pub struct Scenario {
     pub textures: IndexMap<String, TextureTable>,
     pub launches: Vec<Call>,
     pub checks: Vec<Check>,
+    /// How often its launches and copies run, all of them in turn.
+    pub repeat: Option<NonZeroU32>,
     pub document: Document,
     copies: Vec<CopyTable>,
-    repeat: Option<NonZeroU32>,
     model: String,
     hardware: toml::Table,
 }

@@ -4,13 +4,13 @@ use std::ops::ControlFlow;
 
 use indexmap::IndexMap;
 
-use super::call::find_named;
 use super::schedule::Step;
 use super::{Array, Call, CheckReport, Flaw, Scenario};
 use crate::device::{Device, Launch, LaunchReport, ModuleId, Progress, Refusal, Stop};
 use crate::files::InputError;
 use crate::isa::Program;
 use crate::memory::texture::{Image, Layout};
+use crate::module::find_named;
 
 /// What came of running a scenario.
 #[derive(Clone, Debug)]

@@ -1,0 +1,59 @@
+//! The names of kernels and variables, as modules have them and as people write them.
+
+use cpp_demangle::DemangleOptions;
+
+use crate::files::{InputError, unknown_name};
+
+/// A name as the C++ source has it, such as `reduce<256>`.
+pub fn source_name(name: &str) -> String {
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    let options = DemangleOptions::new().no_params().no_return_type();
+    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.to_owned())
+}
+
+/// A name as it is, as the source has it without spaces, that without `<...>`, and that without namespaces.
+pub fn spellings(name: &str) -> [String; 4] {
+    let source = source_name(name).replace(' ', "");
+    let untemplated = source.split('<').next().unwrap_or_default();
+    [name, &source, untemplated, untemplated.rsplit("::").next().unwrap_or_default()].map(String::from)
+}
+
+/// Finds a kernel or a variable by its name in the module or, if that is mangled, in the C++ source.
+pub fn find_named<'a, T>(
+    kind: &str,
+    name: &str,
+    all: &'a [T],
+    name_of: fn(&T) -> &String,
+) -> Result<&'a T, InputError> {
+    if let Some(exact) = all.iter().find(|item| name_of(item) == name) {
+        return Ok(exact);
+    }
+    let wanted = name.replace(' ', "");
+    let is_meant = |item: &&T| spellings(name_of(item)).contains(&wanted);
+    match all.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => Err(unknown_name(kind, name, all.iter().map(|item| source_name(name_of(item))))),
+        ref several => {
+            let names = several.iter().map(|item| format!("`{}` ({})", name_of(item), source_name(name_of(item))));
+            let help = format!("name one of {}", names.collect::<Vec<_>>().join(", "));
+            Err(InputError::new(format!("more than one {kind} is called `{name}`")).help(help))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mangled_names_are_found_by_their_source_names() {
+        let names =
+            ["_Z5saxpyifPfS_", "_Z6reduceILi256EEvPf", "_Z6reduceILi512EEvPf", "_ZN3lab4scanEPi"].map(String::from);
+        let find = |name| find_named("kernel", name, &names, |name| name).map_err(|error| error.to_string());
+        assert_eq!(find("saxpy"), Ok(&names[0]));
+        assert_eq!(find("reduce<512>"), Ok(&names[2]));
+        assert_eq!(find("scan"), Ok(&names[3]));
+        assert!(find("reduce").unwrap_err().contains("more than one kernel"));
+        assert!(find("saxy").unwrap_err().contains("did you mean `saxpy`?"));
+    }
+}
