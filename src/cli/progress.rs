@@ -9,8 +9,8 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Status;
 use crate::device::Progress;
+use crate::module::source_name;
 use crate::report::sweep::{Run, status_of};
-use crate::scenario::source_name;
 
 /// A shorter run shows no bar.
 const QUIET_TIME: Duration = Duration::from_millis(700);

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::scenario::source_name;
+use crate::module::spellings;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sampling {
@@ -29,9 +29,7 @@ impl Sampling {
         if self.kernels.is_empty() {
             return true;
         }
-        let source = source_name(kernel).replace(' ', "");
-        let untemplated = source.split('<').next().unwrap_or_default();
-        let names = [kernel, &source, untemplated, untemplated.rsplit("::").next().unwrap_or_default()];
+        let names = spellings(kernel);
         let mut patterns = self.kernels.iter().filter_map(|wanted| glob::Pattern::new(&wanted.replace(' ', "")).ok());
         patterns.any(|pattern| names.iter().any(|name| pattern.matches(name)))
     }

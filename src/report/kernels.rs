@@ -9,7 +9,7 @@ use super::{Report, total};
 use crate::banks::Patterns;
 use crate::counters::{Counters, LineReport};
 use crate::device::LaunchReport;
-use crate::scenario::source_name;
+use crate::module::source_name;
 
 /// All launches of one kernel.
 pub struct KernelTotal<'a> {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Report;
 use super::style::{BOLD, RED, counted, duration, row};
 use crate::device::Route;
-use crate::scenario::source_name;
+use crate::module::source_name;
 
 /// The page draws no more, so that it stays small.
 const STREAMS_DRAWN: usize = 32;

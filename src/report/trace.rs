@@ -11,7 +11,7 @@ use super::streams::Spell;
 use super::style::place;
 use crate::device::LaunchReport;
 use crate::isa::Pc;
-use crate::scenario::source_name;
+use crate::module::source_name;
 use crate::sm::recorder::{Event, EventKind};
 
 /// Above the numbers of all tracks of SMs.

@@ -29,7 +29,6 @@ pub use texture::TextureTable;
 use crate::files::{self, Document, Format, InputError, unknown_name};
 use crate::isa::{Kernel, Program};
 use crate::model::{DEFAULT_MODEL, Layers, Model, Setting};
-pub use crate::module::source_name;
 use crate::module::{self, Isa};
 
 const MAX_BUFFERS: usize = 4096;

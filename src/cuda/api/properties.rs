@@ -27,15 +27,11 @@ enum Field {
 
 /// The most shared memory that a block can ask for.
 pub fn most_block_shared_bytes(model: &Model) -> u32 {
-    sm_shared_bytes(model).saturating_sub(model.l1.reserved_shared_bytes)
+    model.l1.most_shared_bytes().saturating_sub(model.l1.reserved_shared_bytes)
 }
 
 pub fn capability(model: &Model) -> u32 {
     model.sass_target.unwrap_or(FIRST_CAPABILITY)
-}
-
-fn sm_shared_bytes(model: &Model) -> u32 {
-    model.l1.carve_outs.last().map_or(0, |kilobytes| kilobytes * 1024)
 }
 
 /// The members in order, from `totalGlobalMem` to the last that is not zero.
@@ -84,7 +80,7 @@ fn fields(model: &Model) -> Vec<Field> {
         Int(39, sm.max_warps * WARP_SIZE as u32),                    // maxThreadsPerMultiProcessor
         Int(78, 0),                                                  // streamPrioritiesSupported
         Int(79, 1), Int(80, 1),                                      // globalL1CacheSupported, localL1CacheSupported
-        Size(81, sm_shared_bytes(model).into()),                     // sharedMemPerMultiprocessor
+        Size(81, l1.most_shared_bytes().into()),                     // sharedMemPerMultiprocessor
         Int(82, registers),                                          // regsPerMultiprocessor
         Int(83, 1),                                                  // managedMemory
         Zeros(3),                                                    // isMultiGpuBoard to hostNativeAtomicSupported

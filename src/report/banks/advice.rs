@@ -10,12 +10,12 @@ use crate::banks::{Advice, Banks, Layout, Patterns, Proposal, advise};
 use crate::device::{LaunchReport, Occupancy};
 use crate::files::Format;
 use crate::model::Model;
+use crate::module::source_name;
 use crate::report::Report;
 use crate::report::kernels::KernelTotal;
 use crate::report::metrics::ways;
 use crate::report::sources::{Sources, line_of};
 use crate::report::style::{BOLD, DIM, GREEN, YELLOW, counted, place, shortened};
-use crate::scenario::source_name;
 
 const LINES_SHOWN: usize = 5;
 
