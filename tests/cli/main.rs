@@ -9,6 +9,7 @@ mod programs;
 mod racecheck;
 mod running;
 mod scenarios;
+mod validate;
 
 use std::fs;
 use std::path::PathBuf;

@@ -3,6 +3,7 @@
 mod page;
 mod text;
 
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -122,7 +123,7 @@ pub fn measured_scenarios(paths: &[PathBuf], measurements: &Measurements) -> Res
 /// Makes a scenario do what the card did: with warm caches, its launches run twice.
 pub fn match_caches(scenario: &mut Scenario, caches: Caches) {
     if caches == Caches::Warm {
-        scenario.launches.extend_from_within(..);
+        scenario.repeat = NonZeroU32::new(2);
         scenario.checks.clear();
     }
 }
