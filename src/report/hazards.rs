@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::sources::{Sources, line_of};
 use super::style::{BOLD, DIM, GREEN, RED, counted, place, shortened};
 use crate::device::LaunchReport;
-use crate::isa::Pc;
-use crate::scenario::source_name;
+use crate::isa::{Access, AccessKind, Atomic, Instruction, Operation, Pc};
+use crate::module::source_name;
 use crate::sm::recorder::{Finding, Hazard};
 
 const HAZARDS_SHOWN: usize = 10;
@@ -81,7 +81,7 @@ fn describe(
         HazardAccess { file: line.file.to_string(), line: line.number, source: sources.text(line), thread }
     });
     let barrier = if finding.across_warps { "__syncthreads()" } else { "__syncwarp()" };
-    let remedy = match kind {
+    let mut remedy = match kind {
         Hazard::NeverWritten => "write it first: shared memory starts undefined".to_owned(),
         Hazard::CopyInFlight => {
             "wait for the copy's group first, then pass a barrier if another thread copied".to_owned()
@@ -91,6 +91,9 @@ fn describe(
         }
         _ => format!("put {barrier} between them"),
     };
+    if kind != Hazard::NeverWritten && launch.code.code.iter().any(uses_mbarrier) {
+        remedy += ", unless an mbarrier orders them: --racecheck does not follow those";
+    }
     HazardReport {
         kind,
         kernel: launch.kernel.clone(),
@@ -101,6 +104,10 @@ fn describe(
         remedy,
         occurrences: 0,
     }
+}
+
+fn uses_mbarrier(instruction: &Instruction) -> bool {
+    matches!(instruction.operation, Operation::Access(Access { kind: AccessKind::Atomic(Atomic::Mbarrier(_)), .. }))
 }
 
 fn coordinates(index: u64, shape: [u32; 3]) -> [u32; 3] {

@@ -42,10 +42,30 @@ fn the_planted_lines_and_no_others_are_named_under_any_policy() {
 
 #[test]
 fn a_race_is_shown_with_both_lines_and_its_barrier() {
-    let words = ["hazards.cu:17", "hazards.cu:18", "cell[threadIdx.x] = other * 3;", "put __syncthreads() between"];
+    let words =
+        ["hazards.cu:17", "hazards.cu:18", "cell[threadIdx.x] = other * 3;", "put __syncthreads() between them\n"];
     project_running(&["overwrite_too_soon"]).run("--racecheck").expect(1, &words);
     project_running(&["missing_syncwarp"]).run("--racecheck").expect(1, &["put __syncwarp() between"]);
     project_running(&["wrong_copy_awaited"]).run("--racecheck").expect(1, &["wait for the copy"]);
     project_running(&["correct_copies"]).run("--racecheck").expect(0, &["No shared-memory hazard"]);
     assert_eq!(project_running(&["missing_barrier"]).result("")["hazards"], Value::Null);
+}
+
+#[test]
+fn a_race_beside_an_mbarrier_is_said_to_be_in_doubt() {
+    let kernel = ".version 8.0 .target sm_90 .address_size 64
+        .entry hand_over() {
+            .shared .align 8 .b64 gate; .shared .align 4 .b32 cell; .reg .b32 t; .reg .b64 phase; .reg .pred p;
+            mov.u32 t, %tid.x; setp.eq.u32 p, t, 0;
+            @p mbarrier.init.shared.b64 [gate], 64;
+            bar.sync 0;
+            @p st.shared.u32 [cell], 1;
+            mbarrier.arrive.shared.b64 phase, [gate];
+            WAIT: mbarrier.test_wait.shared.b64 p, [gate], phase; @!p bra WAIT;
+            ld.volatile.shared.u32 t, [cell];
+        }";
+    let scenario = "module = 'k.ptx'\nhardware.sm.count = 1\nlaunch = [{ kernel = 'hand_over', grid = 1, block = 64 }]";
+    let project = Project::new();
+    project.write("k.ptx", kernel).write("scenario.toml", scenario);
+    project.run("--racecheck").expect(1, &["between them, unless an mbarrier orders them"]);
 }
