@@ -29,7 +29,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, InputError> {
 
 /// Reads a text file of at most `limit` bytes, without its byte-order mark and with `\n` line ends.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, InputError> {
-    Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.replace("\r\n", "\n"))
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(path, limit)?).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Writes a file, and the folders above it, so that it appears whole or not at all.

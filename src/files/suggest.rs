@@ -30,7 +30,7 @@ pub fn unknown_name<S: AsRef<str>>(kind: &str, name: &str, known: impl IntoItera
         (None, 1) => format!("expected {}", listed[0]),
         (None, _) => format!("expected one of {}", listed.join(", ")),
     };
-    InputError::new(format!("unknown {kind} `{name}`")).help(help)
+    InputError::new(format!("unknown {kind} `{name:.LONGEST_COMPARED$}`")).help(help)
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ mod ptx;
 mod sass;
 mod stamp;
 mod toolkit;
+mod variables;
 
 use std::path::Path;
 
@@ -16,6 +17,7 @@ pub use compile::{Target, build_cubin, build_program, toolkit_version, write_lis
 pub use fatbin::Fatbin;
 pub use names::{find_named, source_name, spellings};
 pub use toolkit::Tool;
+pub use variables::VARIABLE_BANK;
 
 use crate::files::{self, InputError, MIB};
 use crate::isa::Program;

@@ -27,6 +27,20 @@ fn a_listing_is_a_module_too() {
 }
 
 #[test]
+fn a_damaged_listing_is_refused_or_faults() {
+    let listing = "listings/kernel.sm_90.sass";
+    for (from, to, status, words) in [
+        (".byte 0x04, 0x2f", ".zero 4\n.byte 0x04, 0x2f", 2, "no attribute starts at byte 0"),
+        (".target sm_90", ".target sm_75", 2, "this code is for sm_75"),
+        ("LDC R1,", "LDC R255,", 2, "operand `R255` of `LDC` is not modelled"),
+        ("LDC R1, c[0x0][0x28]", "STG.E desc[UR4][RZ.64], R1", 3, "address 0x0 is in no buffer"),
+    ] {
+        let project = Project::new();
+        project.edit("scenario.toml", "kernel.cu", listing).edit(listing, from, to).run("").expect(status, &[words]);
+    }
+}
+
+#[test]
 fn an_edited_source_is_not_run_from_its_old_listing() {
     let project = Project::new();
     for flags in ["", "--isa ptx"] {

@@ -17,6 +17,11 @@ fn a_mistake_is_shown_at_its_line() {
         ("twice: twice:", "defined twice"),
         ("@a ret;", "`a` cannot be read as `.pred`"),
         (".shared .align 3 .b8 odd[4];", "not a power of two"),
+        (".shared .b32 cell<4>;", "a range of names is modelled only for `.reg` and `.param`"),
+        (".global .b8 late[2][1 << 28] = {{1}, {1}};", "past 256 MiB of initialised variables"),
+        ("/* never closed", "this comment lacks its `*/`"),
+        (&format!(".pragma {};", "/* ".repeat(100_000)), "this comment lacks its `*/`"),
+        (&format!("mov.b32 a, r{};", "1".repeat(1_000_000)), "is not declared"),
     ] {
         let error = try_run(module("", body), 1).unwrap_err();
         assert!(error.contains(message) && error.contains("k.ptx:4"), "{body}: {error}");
@@ -48,6 +53,15 @@ fn deep_nesting_is_refused_and_long_chains_are_not() {
     let calls: String = (1..300).map(|at| format!(".func f{at}() {{ call f{}; }}", at - 1)).collect();
     let outcome = try_run(module(&format!(".func f0() {{ trap; }} {calls}"), "call f299;"), 1);
     assert!(outcome.unwrap_err().contains("traps"));
+}
+
+#[test]
+fn parameters_past_the_limits_are_refused() {
+    let declarations = ".param .b8 block[16384];".repeat(1100);
+    assert!(try_run(module("", &declarations), 1).unwrap_err().contains("passes the limit of 4194304 values"));
+    let call = ".param .b8 block[16384]; mov.u64 x, f; call x, (block);";
+    let error = try_run(module(".func f(.param .b8 block[16384]) {}", call), 1).unwrap_err();
+    assert!(error.contains("more than 2048 values at once"), "{error}");
 }
 
 /// `MUTANTS=N` tries more.

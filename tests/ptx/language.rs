@@ -11,6 +11,12 @@ fn an_inner_scope_hides_registers_and_labels() {
 }
 
 #[test]
+fn a_comment_ends_at_its_first_closing_mark() {
+    let body = format!("/**/ add.u32 a, /*/ // {} ***/ a, 1; // /*", "* /\n".repeat(100_000));
+    assert_eq!(run("", &body).1, by_lane(|lane| lane + 1));
+}
+
+#[test]
 fn variables_start_with_their_values_and_may_point_at_one_another() {
     let prelude = ".global .u32 table[2][2] = {{10, 20}, {30}}; .global .u64 third = generic(table) + 8; \
                    .const .s16 narrow[] = {-2, 3 * (1 << 2)}; .const .f32 half = 0.5;";
@@ -55,6 +61,7 @@ fn a_kernel_as_triton_writes_it_runs() {
         .section .debug_macinfo { }"#;
     let expected = by_lane(|lane| if lane < 20 { lane + 1 } else { 0 });
     assert_eq!(try_run(text, 32).unwrap().1[..32], expected);
+    assert_eq!(try_run(text.replace('\n', "\r"), 32).unwrap().1[..32], expected);
     assert_eq!(try_run(format!("\u{feff}{}", text.replace('\n', "\r\n")), 32).unwrap().1[..32], expected);
     assert!(try_run(text, 64).unwrap_err().contains("32"));
 }

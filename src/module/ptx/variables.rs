@@ -6,20 +6,11 @@ use super::syntax::{Declaration, Function, Initial, Module, Statement};
 use super::types::StateSpace;
 use crate::isa::{INSTRUCTION_BYTES, Image, Program, Symbol, abi};
 use crate::module::SyntaxError;
+use crate::module::variables::{ADDRESS_BANK, MAX_INITIALISED_BYTES, VARIABLE_BANK, constant_window};
 
 pub const PARAMETER_BANK: u8 = 0;
-pub const VARIABLE_BANK: u8 = 3;
-/// Its first two words hold the address of the module's globals.
-pub const ADDRESS_BANK: u8 = 4;
 /// The code address of a kernel's first instruction, above those of all functions.
 pub const CODE_ADDRESS: u64 = 1 << 30;
-/// The leading bytes of an image are stored, so this bounds the host memory that loading takes.
-const MAX_INITIALISED_BYTES: u64 = 1 << 30;
-
-/// The generic address of a constant bank.
-pub fn bank_window(bank: u8) -> u64 {
-    abi::CONSTANT_WINDOW + u64::from(bank) * u64::from(abi::CONSTANT_BANK_BYTES)
-}
 
 /// The code address of a function, which is the same in every kernel.
 pub fn function_address(index: usize) -> u64 {
@@ -60,6 +51,7 @@ impl<'a> Layout<'a> {
         for variable in &variables {
             layout.initialise(variable, image_of(variable, program))?;
         }
+        // Code finds every global from the address of the first.
         program.constants.insert(ADDRESS_BANK, Image { size: 8, bytes: vec![0; 8], global_pointers: vec![0] });
         Ok(layout)
     }
@@ -70,9 +62,9 @@ impl<'a> Layout<'a> {
         let offset = image.size.next_multiple_of(variable.alignment);
         image.size = offset + variable.bytes;
         let (limit, what) = match bank {
-            Some(_) => (abi::CONSTANT_BANK_BYTES.into(), "64 KB of constant variables"),
-            None if variable.initial.is_empty() => (1 << 40, "1 TB of global variables"),
-            None => (MAX_INITIALISED_BYTES, "1 GB of initialised variables"),
+            Some(_) => (abi::CONSTANT_BANK_BYTES.into(), "64 KiB of constant variables"),
+            None if variable.initial.is_empty() => (1 << 40, "1 TiB of global variables"),
+            None => (MAX_INITIALISED_BYTES, "256 MiB of initialised variables"),
         };
         if image.size > limit {
             return Err(error(variable, &format!("takes the module past {what}")));
@@ -117,7 +109,7 @@ impl<'a> Layout<'a> {
             }
             Global::Variable(variable) => {
                 let is_global = variable.space == StateSpace::Global;
-                let window = if generic && !is_global { bank_window(VARIABLE_BANK) } else { 0 };
+                let window = if generic && !is_global { constant_window(VARIABLE_BANK) } else { 0 };
                 Some((window + self.offsets.get(&variable.position)?, is_global))
             }
         }

@@ -7,7 +7,7 @@ use super::symbols::Symbols;
 use super::{SyntaxError, data, error_at};
 use crate::isa::{Parameter, abi};
 
-/// A record starts with its format and its code. This format's record goes on for a given length.
+/// A record starts with its format, from 1 to this, and its code. This format's record goes on for a given length.
 const WITH_PAYLOAD: u8 = 4;
 
 // The codes, which listings name EIATTR_*.
@@ -48,7 +48,16 @@ pub fn read<'a>(symbols: &Symbols<'a>) -> Result<Functions<'a>, SyntaxError> {
         let bytes = data::image(section, symbols)?.bytes;
         let mut offset = 0;
         while let Some(&[format, code, low, high]) = bytes.get(offset..).and_then(<[u8]>::first_chunk) {
-            let length = if format == WITH_PAYLOAD { u16::from_le_bytes([low, high]).into() } else { 0 };
+            let length = match format {
+                1..WITH_PAYLOAD => 0,
+                WITH_PAYLOAD => u16::from_le_bytes([low, high]).into(),
+                _ => {
+                    return Err(error_at(
+                        section.line,
+                        format!("no attribute starts at byte {offset} of this section"),
+                    ));
+                }
+            };
             let payload = bytes[offset + 4..].iter().copied().chain(std::iter::repeat(0)).take(length);
             let payload: Vec<u8> = payload.collect();
             let words: Vec<u32> = payload.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();

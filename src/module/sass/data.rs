@@ -4,6 +4,7 @@ use super::sections::{Kind, Section};
 use super::symbols::{Symbols, Unresolved};
 use super::{SyntaxError, error_at};
 use crate::isa::{Image, Program, Symbol, abi};
+use crate::module::variables::MAX_INITIALISED_BYTES;
 
 /// A program with no kernels yet.
 pub fn variables(symbols: &Symbols) -> Result<Program, SyntaxError> {
@@ -60,12 +61,11 @@ pub fn image(section: &Section, symbols: &Symbols) -> Result<Image, SyntaxError>
 }
 
 fn place(globals: &mut Image, base: u64, part: Image, line: u32) -> Result<(), SyntaxError> {
-    const MAX_BASE: u64 = 1 << 30;
     globals.size = globals.size.max(base.saturating_add(part.size));
     if part.bytes.is_empty() {
         return Ok(());
-    } else if base > MAX_BASE {
-        return Err(error_at(line, "initialised globals must lie within the first GiB"));
+    } else if base > MAX_INITIALISED_BYTES {
+        return Err(error_at(line, "initialised globals must lie within the first 256 MiB"));
     }
     globals.bytes.resize(base as usize, 0);
     globals.bytes.extend(part.bytes);

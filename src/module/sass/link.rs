@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use super::attributes::{Attributes, Functions};
 use super::sections::{Kind, Located, Statement};
-use super::symbols::{Symbols, Value, constant_window};
+use super::symbols::{Symbols, Value};
 use super::{SyntaxError, data, decode, error_at};
 use crate::isa::{
     Class, Destination, Flow, INSTRUCTION_BYTES, Image, Instruction, Kernel, Line, Operation, Origin, Parameter, Pc,
     Place, Program, Segment, SharedArray, Source, Unsupported, abi,
 };
+use crate::module::variables::{ADDRESS_BANK, VARIABLE_BANK, constant_window};
 
-/// The constant bank of `__constant__` variables, and that of the addresses of globals.
-const VARIABLE_BANK: u8 = 3;
-const ADDRESS_BANK: u8 = 4;
 /// From sm_90 on, a kernel's shared section starts with the block's reserve.
 const LEADING_RESERVE: u32 = 0x400;
 

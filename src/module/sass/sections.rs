@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 
 use super::{SyntaxError, error_at, integer};
 use crate::isa::{INSTRUCTION_BYTES, Line};
+use crate::module::variables::MAX_INITIALISED_BYTES;
 
 /// Earlier and later targets differ in their calling conventions or their instructions.
 const TARGETS: [u32; 5] = [80, 86, 87, 89, 90];
 const MAX_SECTION_BYTES: u64 = 1 << 40;
-const MAX_INITIALISED_BYTES: u64 = 1 << 28;
 
 #[derive(Default)]
 pub struct Listing<'a> {

@@ -3,6 +3,7 @@
 use super::integer;
 use super::sections::{Kind, Label, Listing};
 use crate::isa::abi;
+use crate::module::variables::constant_window;
 
 /// Each section of code has a range of code addresses of its own, this far apart.
 const CODE_SPACING: u64 = 1 << 32;
@@ -131,11 +132,6 @@ impl<'a> Symbols<'a> {
         let number = self.bases[section].wrapping_add(offset).cast_signed();
         Ok(Value { number, in_globals: kind == Kind::Global, section: Some(section) })
     }
-}
-
-/// The generic address of a constant bank.
-pub fn constant_window(bank: u8) -> u64 {
-    abi::CONSTANT_WINDOW + u64::from(bank) * u64::from(abi::CONSTANT_BANK_BYTES)
 }
 
 /// Steps over `token` if it comes next.

@@ -31,7 +31,7 @@ impl<'a, 'u> Emitter<'a, 'u> {
     pub fn routine(&mut self, routine: &Routine) {
         self.entries.push(self.pc());
         let liveness = Liveness::of(routine);
-        let Some(allocation) = allocate(routine, &liveness) else {
+        let Some(allocation) = allocate(routine, &liveness).filter(|_| self.slots as usize <= MAX_LIVE) else {
             return self
                 .unit
                 .refuse(0, format!("a thread that holds more than {MAX_LIVE} values at once is not modelled"));

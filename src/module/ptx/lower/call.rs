@@ -124,8 +124,7 @@ impl<'a> Lowering<'a, '_> {
         };
         let arguments = if let Some(Operand::List(arguments)) = rest.first() { &arguments[..] } else { &[] };
         let results = results.iter().map(|result| self.passed_register(result)).collect::<Lowered<Vec<_>>>()?;
-        let binding = if let Operand::Name { name, .. } = *target { self.look_up(name) } else { None };
-        let Some(Binding::Function(index)) = binding else {
+        let Some(Binding::Function(index)) = self.named_by(target) else {
             let pointer = self.read(target, Type::U64)?;
             let arguments = arguments.iter().map(|each| self.argument(each, None)).collect::<Lowered<Vec<_>>>()?;
             self.unit.call_indirectly(arguments.len(), results.len());
@@ -171,7 +170,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn passed_register(&mut self, operand: &Operand<'a>) -> Lowered<Register> {
-        match if let Operand::Name { name, .. } = *operand { self.look_up(name) } else { None } {
+        match self.named_by(operand) {
             Some(Binding::CallParameter(register, _) | Binding::Register(register))
                 if register.element != Type::Pred =>
             {

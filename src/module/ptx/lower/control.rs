@@ -32,8 +32,7 @@ impl<'a> Lowering<'a, '_> {
             "brx" => {
                 form.flag("idx");
                 let [index, list] = form.operands()?;
-                let binding = if let Operand::Name { name, .. } = list { self.look_up(name) } else { None };
-                let Some(Binding::Targets(labels @ [_, ..])) = binding else {
+                let Some(Binding::Targets(labels @ [_, ..])) = self.named_by(list) else {
                     return malformed("`brx.idx` takes a `.branchtargets` list");
                 };
                 let targets = labels.iter().map(|name| self.label(name)).collect::<Lowered<Vec<_>>>()?;

@@ -46,11 +46,10 @@ impl<'a> Lowering<'a, '_> {
             _ => return unsupported(format_args!("`cvt.{}.{}`", to.name(), from.name())),
         }
         let [destination, a] = form.operands()?;
+        let a = self.read(a, from)?;
         let result = if to.is_integer() && from.is_integer() {
-            let a = self.read(a, from)?;
             self.resize_integer(to, from, mode.saturate, a)
         } else {
-            let a = self.read(a, from)?;
             self.convert_number(to, from, mode, whole.is_some(), &a)
         };
         self.write(destination, to, &result)

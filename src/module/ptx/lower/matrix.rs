@@ -57,25 +57,14 @@ pub fn element_type(name: &str) -> Option<Number> {
     }))
 }
 
-/// The bits that an element takes in a register or in memory.
-pub fn stored_bits(element: Number) -> u32 {
-    match element {
-        Number::Integer { bits, .. } => bits.into(),
-        Number::Float(Format::E4M3 | Format::E5M2) => 8,
-        Number::Float(Format::F16 | Format::Bf16) => 16,
-        Number::Float(Format::Tf32 | Format::F32) => 32,
-        Number::Float(Format::F64) => 64,
-    }
-}
-
 /// The words that each lane holds of a matrix of `elements`.
 pub fn fragment_words(elements: u32, element: Number) -> usize {
-    (elements * stored_bits(element) / 32) as usize / WARP_SIZE
+    (elements * element.bits() / 32) as usize / WARP_SIZE
 }
 
 /// The type of the registers that hold a fragment.
 pub fn register_type(element: Number) -> Type {
-    if stored_bits(element) == 64 { Type::F64 } else { Type::B32 }
+    if element.bits() == 64 { Type::F64 } else { Type::B32 }
 }
 
 /// Takes the remaining modifiers of a product that the tensor cores do in one instruction.
@@ -83,7 +72,7 @@ pub fn tensor_product(form: &mut Form, shape: Shape, [a, b, accumulator]: [Numbe
     use Format::{F16, F32, F64};
     let (saturate, xor) = (form.flag("satfinite"), form.one_of(&["xor", "and"]) == Some("xor"));
     form.flag("popc");
-    let (bits, row_bits) = (stored_bits(a), shape.k * stored_bits(a));
+    let (bits, row_bits) = (a.bits(), shape.k * a.bits());
     let exists = match (a, b, accumulator) {
         (Number::Float(F64), _, _) => {
             a == b && a == accumulator && (shape.k == 4 || shape.m == 16 && matches!(shape.k, 8 | 16))
@@ -96,7 +85,7 @@ pub fn tensor_product(form: &mut Form, shape: Shape, [a, b, accumulator]: [Numbe
         }
         _ => false,
     };
-    if !exists || bits != stored_bits(b) || shape.n != 8 || !matches!(shape.m, 8 | 16) {
+    if !exists || bits != b.bits() || shape.n != 8 || !matches!(shape.m, 8 | 16) {
         return unsupported(format_args!("`{}.{shape}` with these types", form.opcode));
     }
     Ok(Matrix { rows: shape.m as u8, depth: shape.k as u16, a, b, accumulator, saturate, xor })

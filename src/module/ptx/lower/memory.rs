@@ -7,7 +7,8 @@ use crate::isa::{Access, AccessKind, Bits, Caching, Class, Compute, Operation, S
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::Operand;
 use crate::module::ptx::types::{StateSpace, Type};
-use crate::module::ptx::variables::{PARAMETER_BANK, VARIABLE_BANK, bank_window};
+use crate::module::ptx::variables::PARAMETER_BANK;
+use crate::module::variables::{VARIABLE_BANK, constant_window};
 
 /// The most that one access moves for a lane.
 pub const WIDEST_ACCESS: u32 = 16;
@@ -41,7 +42,7 @@ fn window(space: Space) -> u64 {
     match space {
         Space::Shared => abi::SHARED_WINDOW,
         Space::Local => abi::LOCAL_WINDOW,
-        Space::Constant { bank } => bank_window(bank),
+        Space::Constant { bank } => constant_window(bank),
         Space::Global | Space::Generic => 0,
     }
 }
@@ -142,8 +143,7 @@ impl<'a> Lowering<'a, '_> {
             },
             _ => return Ok(None),
         };
-        let binding = if let Operand::Name { name, .. } = *base { self.look_up(name) } else { None };
-        let Some(Binding::CallParameter(register, declaration)) = binding else { return Ok(None) };
+        let Some(Binding::CallParameter(register, declaration)) = self.named_by(base) else { return Ok(None) };
         let room = 4 * register.words().len() as i64 - i64::from(transfer.bytes());
         if !(0..=room).contains(&offset) || offset % i64::from(transfer.of.bytes().min(4)) != 0 {
             return malformed(format!("offset {offset} is misaligned or outside `{}`", declaration.name));

@@ -26,7 +26,7 @@ mod wmma;
 
 use rustc_hash::FxHashMap;
 
-pub use self::build::{A, B, C, PERMUTE, word_shift};
+pub use self::build::{A, B, C, GREATER, PERMUTE, word_shift};
 use self::call::Activation;
 pub use self::call::STACK_ALIGNMENT;
 pub use self::float::NEGATIVE_ZERO;

@@ -8,11 +8,16 @@ use crate::isa::AccessKind;
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::{Declaration, Operand};
 use crate::module::ptx::types::{StateSpace, Type};
-use crate::module::ptx::variables::{ADDRESS_BANK, Global, function_address};
+use crate::module::ptx::variables::{Global, function_address};
+use crate::module::variables::ADDRESS_BANK;
 
 /// What a thread's stack and a call's parameters may hold.
 const MAX_FRAME_BYTES: u64 = 512 << 10;
 const MAX_CALL_PARAMETER_BYTES: u64 = 16 << 10;
+/// The longest number within a range such as `%r<100>`.
+const MAX_RANGE_DIGITS: usize = 10;
+/// Room for a million instructions. Without a limit, a few calls with large parameters could fill any host.
+const MAX_VARIABLES: usize = 1 << 22;
 
 /// Consecutive variables that hold a register, or a parameter of a call.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +73,9 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn declare(&mut self, declaration: &'a Declaration<'a>) -> Lowered {
+        if self.routine.variables() > MAX_VARIABLES {
+            return malformed(format!("with its calls inlined, a function passes the limit of {MAX_VARIABLES} values"));
+        }
         let binding = match (declaration.space, self.activation.scopes.last_mut()) {
             (_, Some(scope)) if declaration.range.is_some() => {
                 scope.ranges.insert(declaration.name, declaration);
@@ -101,7 +109,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn look_up(&mut self, name: &'a str) -> Option<Binding<'a>> {
-        let digits = name.trim_end_matches(|character: char| character.is_ascii_digit()).len()..name.len();
+        let digits = name.bytes().rev().take(MAX_RANGE_DIGITS).take_while(u8::is_ascii_digit).count();
         for (depth, scope) in self.activation.scopes.iter().enumerate().rev() {
             if let Some(&binding) = scope.names.get(name) {
                 return Some(binding);
@@ -110,7 +118,7 @@ impl<'a> Lowering<'a, '_> {
                 let (stem, number) = name.split_at(split);
                 scope.ranges.get(stem).copied().filter(|range| number.parse().is_ok_and(|n| Some(n) < range.range))
             };
-            if let Some(range) = digits.clone().find_map(in_range) {
+            if let Some(range) = (name.len() - digits..name.len()).find_map(in_range) {
                 let binding = self.binding(range).ok()?;
                 self.activation.scopes[depth].names.insert(name, binding);
                 return Some(binding);
@@ -120,6 +128,11 @@ impl<'a> Lowering<'a, '_> {
             Global::Variable(declaration) => Binding::Variable(declaration),
             Global::Function(index) => Binding::Function(index),
         })
+    }
+
+    /// What an operand means, if it is a name.
+    pub fn named_by(&mut self, operand: &Operand<'a>) -> Option<Binding<'a>> {
+        if let Operand::Name { name, .. } = *operand { self.look_up(name) } else { None }
     }
 
     /// The address that an operand stands for, and its state space if a variable gives it one.

@@ -10,8 +10,8 @@ use crate::module::ptx::variables::PARAMETER_BANK;
 const WARP_IDENTIFIERS: u32 = 64;
 
 /// The starts of the names of PTX's other special registers.
-const UNMODELLED: [&str; 7] =
-    ["%pm", "%envreg", "%gridid", "%reserved_smem_offset", "%aggr_smem_size", "%current_graph_exec", "%nclusterid"];
+const UNMODELLED: [&str; 6] =
+    ["%pm", "%envreg", "%gridid", "%reserved_smem_offset", "%aggr_smem_size", "%current_graph_exec"];
 
 impl Lowering<'_, '_> {
     /// Two words; the high one is zero for all but the 64-bit registers.
@@ -29,7 +29,7 @@ impl Lowering<'_, '_> {
             ("%cluster_ctaid", Some(_)) | ("%cluster_ctarank", _) => return Ok([ZERO; 2]),
             ("%cluster_nctaid", Some(_)) | ("%cluster_nctarank", _) => return Ok(immediates(1)),
             ("%is_explicit_cluster", _) => return Ok([FALSE; 2]),
-            ("%tid" | "%ctaid" | "%ntid" | "%nctaid", None) => {
+            ("%tid" | "%ctaid" | "%clusterid" | "%ntid" | "%nctaid" | "%nclusterid", None) => {
                 return unsupported(format_args!("`{name}` without `.x`, `.y` or `.z`"));
             }
             ("%envreg1", _) => return constant(abi::grid_workspace(None)),

@@ -4,7 +4,7 @@
 
 use super::Lowering;
 use super::form::{Form, Lowered, unsupported};
-use super::matrix::{ROW_BYTES, Shape, element_type, fragment_words, register_type, stored_bits, tensor_product};
+use super::matrix::{ROW_BYTES, Shape, element_type, fragment_words, register_type, tensor_product};
 use super::memory::Target;
 use crate::isa::{AccessKind, Compute, Format, Number, Space};
 use crate::module::ptx::routine::*;
@@ -99,7 +99,7 @@ impl<'a> Lowering<'a, '_> {
             form.require(which.zip(layout).zip(element), "a matrix, a layout and a type")?;
         let ([first, second], stride) = form.operands_and(1)?;
         let (registers, address) = if stores { (second, first) } else { (first, second) };
-        let (element_bits, (long, short, is_transposed)) = (stored_bits(element), sides(shape));
+        let (element_bits, (long, short, is_transposed)) = (element.bits(), sides(shape));
         let is_factor = matches!(which, "a" | "b");
         let (rows, columns, is_contiguous, height) = match which {
             "a" => (shape.m, shape.k, layout == "row", if is_transposed { 8 } else { shape.m.min(16) }),

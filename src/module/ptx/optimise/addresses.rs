@@ -5,6 +5,7 @@ use super::integers::{ADD, MULTIPLY_ADD, Sum};
 use crate::isa::{ADDRESS_SOURCES, Access, AccessKind, Atomic, Bits, Compute, Integer, Space, abi};
 use crate::module::ptx::lower::{A, B, PERMUTE};
 use crate::module::ptx::routine::*;
+use crate::module::variables::extending_selector;
 
 /// An instruction holds a signed offset of 24 bits.
 const OFFSETS: std::ops::Range<i64> = -(1 << 23)..1 << 23;
@@ -121,8 +122,7 @@ fn constant_operands(bank: u8, address: u32, bytes: u8, signed: bool) -> Option<
     if bytes >= 4 {
         return Some(Folded::Values((0..bytes / 4).map(|index| word(address + 4 * index)).collect()));
     }
-    // Selector 4 is a zero byte, and 8 more than a byte's own number is its sign.
-    let (first, fill) = (address % 4, if signed { 8 + address % 4 + bytes - 1 } else { 4 });
-    let selector = (0..4).map(|byte| u32::from(if byte < bytes { first + byte } else { fill }) << (4 * byte)).sum();
+    let first = address % 4;
+    let selector = extending_selector(first.into(), bytes.into(), signed);
     Folded::compute(PERMUTE, &[word(address - first), immediate(selector), ZERO])
 }

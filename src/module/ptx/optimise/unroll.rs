@@ -1,6 +1,7 @@
 //! Unrolls short counted loops that load, as ptxas does, so that the loads of several iterations overlap.
 
 use crate::isa::{Combine, Comparison, Compute, Integer};
+use crate::module::ptx::lower::GREATER;
 use crate::module::ptx::routine::*;
 
 const COPIES: usize = 4;
@@ -77,7 +78,6 @@ impl Count {
             [false, true, true].map(|is_predicate| Input::new(routine.new_value(is_predicate)));
         let (from, to) = if self.stride > 0 { (self.counter, self.bound) } else { (self.bound, self.counter) };
         let compare = |comparison, signed| Integer::Compare { comparison, signed, combine: Combine::And };
-        let greater = Comparison { less: false, equal: false, greater: true, unordered: false };
         let needed = immediate((COPIES as u32 - 1) * self.stride.unsigned_abs());
         // A loop that ends only on its bound cannot have passed it.
         let is_short = if self.comparison.less && self.comparison.greater { TRUE } else { goes_on };
@@ -85,7 +85,7 @@ impl Count {
         for (operation, inputs, output) in [
             (Integer::Add, [to, from.negated(), ZERO], left),
             (compare(self.comparison, self.signed), [self.counter, self.bound, TRUE], goes_on),
-            (compare(greater, true), [left, needed, is_short], suffice),
+            (compare(GREATER, true), [left, needed, is_short], suffice),
         ] {
             block.steps.push(Step::new(
                 Action::Compute(Compute::Integer(operation)),

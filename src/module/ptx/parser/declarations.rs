@@ -78,6 +78,9 @@ impl<'a> Cursor<'a> {
         (declaration.position, declaration.line) = (self.next.position, self.next.line);
         declaration.name = self.name()?;
         if self.accept("<") {
+            if !matches!(declaration.space, StateSpace::Reg | StateSpace::Param) {
+                return Err(self.error("a range of names is modelled only for `.reg` and `.param`".into()));
+            }
             declaration.range = Some(self.count()?);
             self.expect(">")?;
         }

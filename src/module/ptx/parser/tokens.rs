@@ -1,13 +1,12 @@
 //! Splits PTX into tokens, and the cursor over them.
 
-use logos::Logos;
+use logos::{Filter, Lexer, Logos};
 
 use crate::module::SyntaxError;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f\u{feff}]+")]
 #[logos(skip(r"//[^\n]*", allow_greedy = true))]
-#[logos(skip r"/\*[^*]*\*+([^/*][^*]*\*+)*/")]
 pub enum Kind {
     #[regex(r"[a-zA-Z_$][a-zA-Z0-9_$]*|%[a-zA-Z_$][a-zA-Z0-9_$]*")]
     Name,
@@ -22,8 +21,17 @@ pub enum Kind {
     Text,
     #[regex(r"[-+*/%&|^~!<>=?:;,@(){}\[\]]|<<|>>|<=|>=|==|!=|&&|\|\|")]
     Symbol,
+    #[token("/*", comment)]
+    OpenComment,
     Invalid,
     End,
+}
+
+/// Skips a comment. One that is never closed is a token that takes the rest of the text.
+fn comment(lexer: &mut Lexer<Kind>) -> Filter<()> {
+    let end = lexer.remainder().find("*/");
+    lexer.bump(end.map_or(lexer.remainder().len(), |end| end + "*/".len()));
+    if end.is_some() { Filter::Skip } else { Filter::Emit(()) }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +48,7 @@ pub type Parsed<T> = Result<T, SyntaxError>;
 const MAX_NESTING: u32 = 64;
 
 pub struct Cursor<'a> {
-    lexer: logos::Lexer<'a, Kind>,
+    lexer: Lexer<'a, Kind>,
     pub next: Token<'a>,
     previous_line: u32,
     nesting: u32,
@@ -145,7 +153,7 @@ impl<'a> Cursor<'a> {
 
     /// Skips to just past the next `text`.
     pub fn skip_past(&mut self, text: &str) -> Parsed<()> {
-        while !self.at(text) && self.next.kind != Kind::End {
+        while !self.at(text) && !matches!(self.next.kind, Kind::End | Kind::OpenComment) {
             self.advance();
         }
         self.expect(text)
@@ -158,6 +166,7 @@ impl<'a> Cursor<'a> {
     pub fn expected(&self, what: &str) -> SyntaxError {
         match self.next.kind {
             Kind::End => self.error(format!("expected {what}, but the file ends")),
+            Kind::OpenComment => self.error("this comment lacks its `*/`".into()),
             _ => self.error(format!("expected {what}, found `{:.40}`", self.next.text.lines().next().unwrap_or(""))),
         }
     }

@@ -7,6 +7,7 @@ use crate::isa::{
     ADDRESS_SOURCES, Access, AccessKind, Atomic, Bits, Caching, Class, Compute, Format, Operation, Permute, Place,
     Scope, Source, Space,
 };
+use crate::module::variables::extending_selector;
 
 /// Hints about eviction and prefetching, which the caches do not act on.
 const CACHE_HINTS: [&str; 10] = ["CONSTANT", "EF", "EN", "EL", "EU", "LU", "NA", "LTC64B", "LTC128B", "LTC256B"];
@@ -157,9 +158,7 @@ impl Decoder<'_, '_> {
         if access.bytes >= 4 {
             return Ok(Operation::Compute(Compute::Move));
         }
-        let (first, bytes) = (u32::from(offset % 4), u32::from(access.bytes));
-        let fill = if signed { (first + bytes - 1) | 8 } else { 4 };
-        self.push_immediate((0..4).map(|byte| (if byte < bytes { first + byte } else { fill }) << (4 * byte)).sum());
+        self.push_immediate(extending_selector((offset % 4).into(), access.bytes.into(), signed));
         self.push_immediate(0);
         Ok(Operation::Compute(Compute::Bits(Bits::Permute(Permute::Nibbles))))
     }
