@@ -1,32 +1,120 @@
 //! Ways into the readers for `cargo fuzz`. Each may refuse its input, but none may panic.
 
+use std::fs;
 use std::path::Path;
 
-use crate::scenario::Scenario;
-use crate::{banks, module};
+use toml::de::{DeTable, DeValue};
 
-fn with_file(suffix: &str, bytes: &[u8], read: impl FnOnce(&Path)) {
-    let file = tempfile::NamedTempFile::with_suffix(suffix).expect("the temporary folder is writable");
-    std::fs::write(&file, bytes).expect("the temporary folder is writable");
-    read(file.path());
-}
+use crate::banks;
+use crate::files::{Document, InputError};
+use crate::isa::{Constants, Flow, Kernel, LaneMask, Lanes, Operation, Place, Registers};
+use crate::module::{Code, Isa};
+use crate::scenario::Scenario;
+
+/// Larger buffers take long to fill and show nothing new.
+const MAX_FILLED_BYTES: u64 = 8192;
+/// What the lanes of a source hold.
+const EDGES: [u32; 8] = [0, 1, 32, 0xffff, 0x3f80_3c00, 0x7fff_ffff, 0x8000_0000, u32::MAX];
 
 /// Evaluates an index expression.
 pub fn expression(bytes: &[u8]) {
-    banks::evaluate(&String::from_utf8_lossy(bytes), [16, 2, 1]).ok();
+    show(banks::evaluate(&String::from_utf8_lossy(bytes), [16, 2, 1]));
 }
 
-/// Reads and lowers PTX.
+/// Reads, optimises and assembles PTX.
 pub fn ptx(bytes: &[u8]) {
-    with_file(".ptx", bytes, |path| drop(module::load(path, Some(90), None)));
+    module(Isa::Ptx, bytes);
 }
 
 /// Reads a SASS listing.
 pub fn sass(bytes: &[u8]) {
-    with_file(".sass", bytes, |path| drop(module::load(path, Some(90), None)));
+    module(Isa::Sass, bytes);
 }
 
-/// Reads a scenario and builds its model.
+/// Reads a scenario, fills and checks its buffers and builds its model. What follows a zero byte is `data.npy`.
+///
+/// The module is never loaded, so no compiler starts, and nothing is saved.
 pub fn scenario(bytes: &[u8]) {
-    with_file(".toml", bytes, |path| drop(Scenario::load(path).and_then(|it| it.model_layers(None, &[])?.build())));
+    let folder = tempfile::tempdir().expect("the temporary folder is writable");
+    let paths = ["scenario.toml", "data.npy"].map(|name| folder.path().join(name));
+    for (path, contents) in paths.iter().zip(bytes.splitn(2, |&byte| byte == 0)) {
+        fs::write(path, contents).expect("the temporary folder is writable");
+        if names_another_folder(path) {
+            return;
+        }
+    }
+    show(Scenario::load(&paths[0]).and_then(|scenario| {
+        for (name, buffer) in scenario.buffers.iter().filter(|(_, buffer)| buffer.bytes() <= MAX_FILLED_BYTES) {
+            let contents = buffer.contents();
+            for check in scenario.checks.iter().filter(|check| check.buffer == *name) {
+                check.evaluate(buffer.element, &contents);
+            }
+        }
+        scenario.model_layers(None, &[])?.build()
+    }));
+}
+
+fn module(isa: Isa, bytes: &[u8]) {
+    let code = Code { file: "module".into(), isa, text: String::from_utf8_lossy(bytes).into() };
+    show(code.read().map(|program| program.kernels.iter().for_each(|kernel| exercise(kernel))));
+}
+
+/// Holds a kernel to what readers guarantee, and runs each of its computations once.
+fn exercise(kernel: &Kernel) {
+    if !kernel.unsupported.is_empty() {
+        return;
+    }
+    assert_eq!(kernel.code.len(), kernel.origins.len());
+    let (mut registers, constants) = (Registers::default(), Constants::default());
+    registers.reset(kernel.registers as usize, kernel.predicates as usize);
+    for instruction in &kernel.code {
+        registers.test(instruction.guard);
+        for (index, source) in instruction.sources.iter().enumerate() {
+            if let Place::Register(number) = source.place {
+                registers.vector[usize::from(number)] = Lanes::from_fn(|lane| EDGES[(lane >> (index % 3)) % 8]);
+            }
+        }
+        match instruction.operation {
+            Operation::Compute(compute) => compute.execute(instruction, &mut registers, &constants, LaneMask::MAX),
+            Operation::Flow(Flow::Branch { target }) => assert!((target as usize) < kernel.code.len()),
+            _ => {}
+        }
+    }
+}
+
+/// Showing a refusal at its place can go wrong too.
+fn show<T>(result: Result<T, InputError>) {
+    result.map_err(|error| error.render()).ok();
+}
+
+/// Whether any string of a TOML file, taken as a path, would lead out of the file's folder.
+fn names_another_folder(path: &Path) -> bool {
+    fn leads_out(value: &DeValue) -> bool {
+        match value {
+            DeValue::String(text) => text.contains(['/', '\\']) || text == "..",
+            DeValue::Array(values) => values.iter().any(|value| leads_out(value.get_ref())),
+            DeValue::Table(table) => table.values().any(|value| leads_out(value.get_ref())),
+            _ => false,
+        }
+    }
+    Document::read(path).is_ok_and(|document| {
+        DeTable::parse(&document.text).is_ok_and(|table| leads_out(&DeValue::Table(table.into_inner())))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scenario_that_names_another_folder_is_passed_over() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let is_passed_over = |text: &str| fs::write(&file, text).map(|()| names_another_folder(file.path())).unwrap();
+        assert!(!is_passed_over("model = 'card.toml' # and/or"));
+        for text in
+            ["model = '..'", r#"model = "\u002fcard""#, r"a = [{ init.path = '..\data' }]", "\u{feff}model = '/'"]
+        {
+            assert!(is_passed_over(text), "{text}");
+        }
+    }
 }

@@ -25,7 +25,7 @@ mod cuda;
 mod device;
 
 mod files;
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod isa;
 mod memory;

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| warploom::fuzzing::expression(bytes));
+warploom_fuzz::target!(expression);
