@@ -1,10 +1,8 @@
 //! How many passes through the banks a warp's shared access takes.
 
-use multiversion::multiversion;
-
 use super::fast::Shortcuts;
 use super::passes::{Geometry, Touch};
-use crate::isa::{LaneMask, Lanes, WARP_SIZE};
+use crate::isa::{LaneMask, Lanes, WARP_SIZE, vectorised};
 use crate::model::Shared;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
@@ -130,32 +128,33 @@ fn pairs_up<const DISTANCE: usize>(addresses: &Lanes, enabled: LaneMask) -> bool
     differing & enabled & (enabled >> DISTANCE) == 0
 }
 
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
-fn dispatch(banks: &Banks, kind: Kind, bytes: u32, addresses: &Lanes, enabled: LaneMask) -> Cost {
-    let wavefront_cycles = banks.shared.wavefront_cycles;
-    if enabled == 0 {
-        return Cost { cycles: wavefront_cycles, ..Cost::default() };
-    }
-    let split = banks.split(kind, bytes, addresses, enabled);
-    let extra = banks.extra_wavefronts(split);
-    let mut cost = Cost::default();
-    let mut busy_groups = 0;
-    for piece in 0..split.pieces {
-        for (first, group) in split.groups(enabled) {
-            let lanes = &addresses.0[first..first + split.lanes];
-            let (passes, conflicted) = match banks.shortcuts.cost(kind, bytes, lanes, group >> first) {
-                Some(known) => known,
-                None => banks.geometry.cost(kind, split.bytes, piece * split.bytes, addresses, group),
-            };
-            cost.wavefronts += passes + extra;
-            cost.conflicted_banks |= conflicted;
-            busy_groups += 1;
+vectorised! {
+    fn dispatch(banks: &Banks, kind: Kind, bytes: u32, addresses: &Lanes, enabled: LaneMask) -> Cost {
+        let wavefront_cycles = banks.shared.wavefront_cycles;
+        if enabled == 0 {
+            return Cost { cycles: wavefront_cycles, ..Cost::default() };
         }
+        let split = banks.split(kind, bytes, addresses, enabled);
+        let extra = banks.extra_wavefronts(split);
+        let mut cost = Cost::default();
+        let mut busy_groups = 0;
+        for piece in 0..split.pieces {
+            for (first, group) in split.groups(enabled) {
+                let lanes = &addresses.0[first..first + split.lanes];
+                let (passes, conflicted) = match banks.shortcuts.cost(kind, bytes, lanes, group >> first) {
+                    Some(known) => known,
+                    None => banks.geometry.cost(kind, split.bytes, piece * split.bytes, addresses, group),
+                };
+                cost.wavefronts += passes + extra;
+                cost.conflicted_banks |= conflicted;
+                busy_groups += 1;
+            }
+        }
+        // An idle group still takes its turn, but a matrix access has only the groups of its matrices.
+        let groups = (WARP_SIZE as u32 >> split.lanes.trailing_zeros()) * split.pieces;
+        let turns = if kind == Kind::Matrix { busy_groups } else { groups };
+        cost.conflicts = cost.wavefronts - busy_groups;
+        cost.cycles = cost.wavefronts.max(turns) * wavefront_cycles;
+        cost
     }
-    // An idle group still takes its turn, but a matrix access has only the groups of its matrices.
-    let groups = (WARP_SIZE as u32 >> split.lanes.trailing_zeros()) * split.pieces;
-    let turns = if kind == Kind::Matrix { busy_groups } else { groups };
-    cost.conflicts = cost.wavefronts - busy_groups;
-    cost.cycles = cost.wavefronts.max(turns) * wavefront_cycles;
-    cost
 }

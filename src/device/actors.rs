@@ -11,13 +11,10 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::{Options, UNPOISONED};
 use crate::memory::{self, MemoryActor, NEVER};
-use crate::model::{MAX_SCHEDULERS, Model};
+use crate::model::Model;
 use crate::sm::recorder::Recorder;
 use crate::sm::{Frozen, SmActor};
 
-/// Fewer would spend more on each cycle's systems, and more would balance threads worse.
-const SMS_PER_ACTOR: usize = 8;
-const _: () = assert!(SMS_PER_ACTOR * MAX_SCHEDULERS as usize <= SmActor::MOST_SCHEDULERS);
 const AT_HOME: &str = "actors are away only during a window";
 
 pub struct Actors {
@@ -72,7 +69,7 @@ impl Actors {
     pub fn new(model: &Model, options: &Options) -> Result<Self, String> {
         let count = model.sm.count as usize;
         let actor = |first: usize| {
-            let policies = (first..count.min(first + SMS_PER_ACTOR)).map(|sm| options.policies.warp_policy(model, sm));
+            let policies = (first..count.min(first + SmActor::SMS)).map(|sm| options.policies.warp_policy(model, sm));
             Ok(Some(Box::new(SmActor::new(
                 model,
                 first,
@@ -80,9 +77,13 @@ impl Actors {
                 Recorder::new(&options.recording),
             ))))
         };
-        let sms: Vec<_> = (0..count).step_by(SMS_PER_ACTOR).map(actor).collect::<Result<_, String>>()?;
+        let sms: Vec<_> = (0..count).step_by(SmActor::SMS).map(actor).collect::<Result<_, String>>()?;
         let threads = options.threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        Ok(Self { threads: threads.min(sms.len() + 1), sms, memory: Some(Box::new(MemoryActor::new(model))) })
+        Ok(Self {
+            threads: threads.min(sms.len() + 1),
+            sms,
+            memory: Some(Box::new(MemoryActor::new(model, SmActor::SMS))),
+        })
     }
 
     pub fn sms(&mut self) -> impl Iterator<Item = &mut SmActor> {
@@ -90,7 +91,7 @@ impl Actors {
     }
 
     pub fn owner(&mut self, sm: usize) -> &mut SmActor {
-        self.sms[sm / SMS_PER_ACTOR].as_mut().expect(AT_HOME)
+        self.sms[sm / SmActor::SMS].as_mut().expect(AT_HOME)
     }
 
     pub fn memory(&mut self) -> &mut MemoryActor {
@@ -99,14 +100,14 @@ impl Actors {
 
     /// The first cycle in which any actor has something to do.
     pub fn next_due(&mut self) -> u64 {
-        self.sms().map(|actor| actor.agenda.next_due()).min().unwrap_or(NEVER).min(self.memory().next_due())
+        self.sms().map(|actor| actor.next_due()).min().unwrap_or(NEVER).min(self.memory().next_due())
     }
 
     /// Runs the actors that have something to do in a window.
     pub fn run(&mut self, crew: &Crew, from: u64, until: u64) {
-        let memory = self.memory.take_if(|actor| actor.next_due() < until).map(Actor::Memory);
+        let memory = self.memory.take_if(|actor| actor.has_work_before(until)).map(Actor::Memory);
         let sms = self.sms.iter_mut().enumerate().filter_map(|(index, actor)| {
-            actor.take_if(|actor| actor.agenda.next_due() < until).map(|actor| Actor::Sms(index, actor))
+            actor.take_if(|actor| actor.next_due() < until).map(|actor| Actor::Sms(index, actor))
         });
         let mut jobs: Vec<_> = memory.into_iter().chain(sms).map(|actor| Job(actor, from, until)).collect();
         let mut away = 0;
@@ -140,10 +141,9 @@ impl Actors {
             self.owner(*sm).deliver(frozen, update);
         }
         let traffic = &mut self.memory.as_mut().expect(AT_HOME).traffic;
-        for reply in traffic.replies.drain(..) {
-            let actor = self.sms[usize::from(reply.sm) / SMS_PER_ACTOR].as_mut().expect(AT_HOME);
-            actor.agenda.replies.push(reply.arrives, reply);
+        for (index, actor) in self.sms.iter_mut().flatten().enumerate() {
+            traffic.outboxes[index].deliver_to(&mut actor.inbox);
+            actor.agenda.requests.deliver_to(&mut traffic.inboxes[index]);
         }
-        self.sms.iter_mut().flatten().for_each(|actor| traffic.requests.append(&mut actor.agenda.requests));
     }
 }

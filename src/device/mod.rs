@@ -31,10 +31,8 @@ use streams::{Streams, Work};
 use transfers::CopyEngines;
 pub use transfers::{CopyReport, Extent, Origin, Region, Route, Transfer};
 
-use crate::banks::Banks;
 use crate::isa::{Program, Symbol};
-use crate::memory::DeviceMemory;
-use crate::model::{Model, Shared};
+use crate::model::Model;
 use crate::policy::Policies;
 use crate::sm::Frozen;
 use crate::sm::recorder::Recording;
@@ -95,16 +93,6 @@ const UNPOISONED: &str = "a panic in an actor ends the process";
 
 impl Device {
     pub fn new(model: &Model, options: &Options) -> Result<Self, Refusal> {
-        let memory = DeviceMemory::new(u64::from(model.dram.megabytes) << 20);
-        let frozen = Frozen {
-            model: model.clone(),
-            shared_banks: Banks::new(&model.shared),
-            l1_banks: Banks::new(&Shared::of_l1()),
-            memory,
-            textures: Vec::new(),
-            grids: Vec::new(),
-            printed: Default::default(),
-        };
         let engine = Engine {
             options: options.clone(),
             now: 0,
@@ -117,7 +105,7 @@ impl Device {
             reports: Vec::new(),
             stopped: None,
         };
-        Ok(Self { frozen: RwLock::new(frozen), modules: Modules::default(), engine })
+        Ok(Self { frozen: RwLock::new(Frozen::new(model)), modules: Modules::default(), engine })
     }
 
     /// Allocates zeroed device memory, named for fault messages, and returns its address.

@@ -109,11 +109,11 @@ impl Engine {
         }
         while let Some(index) = self.streams.running.iter().position(|launch| {
             launch.finished == launch.blocks
-                && self.actors.sms().all(|actor| actor.agenda.ledgers[launch.slot].requests_in_flight == 0)
+                && self.actors.sms().all(|actor| actor.ledgers[launch.slot].requests_in_flight == 0)
         }) {
             // A launch lasts until its last write has landed.
             let launch = &mut self.streams.running[index];
-            let acknowledged = self.actors.sms().map(|actor| actor.agenda.ledgers[launch.slot].last_acknowledgement);
+            let acknowledged = self.actors.sms().map(|actor| actor.ledgers[launch.slot].last_acknowledgement);
             launch.last_end = acknowledged.fold(launch.last_end, u64::max);
             self.end_launch(index, &frozen.model);
         }

@@ -16,6 +16,12 @@ impl Lanes {
         Self(each_lane(word))
     }
 
+    /// As [`Self::blend`], and quicker where all lanes are enabled.
+    #[inline(always)]
+    pub fn set(&mut self, value: &Self, enabled: LaneMask) {
+        if enabled == LaneMask::MAX { *self = *value } else { self.blend(value, enabled) }
+    }
+
     /// Takes the `enabled` lanes of `value`.
     #[inline(always)]
     pub fn blend(&mut self, value: &Self, enabled: LaneMask) {

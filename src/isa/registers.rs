@@ -2,23 +2,24 @@
 
 use std::mem::MaybeUninit;
 
-use smallvec::SmallVec;
-
-use super::{Destination, LaneMask, Lanes, Place, Predicate, WARP_SIZE};
+use super::{Destination, LaneMask, Lanes, Place, Predicate, WARP_SIZE, ones_if};
 
 pub const UNIFORM_REGISTERS: usize = 64;
+const NEAR_PREDICATES: usize = 16;
 
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Registers {
     pub vector: Vec<Lanes>,
-    pub predicates: SmallVec<[LaneMask; 16]>,
+    predicates: [LaneMask; NEAR_PREDICATES],
     pub uniform: [u32; UNIFORM_REGISTERS],
+    /// PTX can need more than a card has.
+    further_predicates: Vec<LaneMask>,
 }
 
 impl Default for Registers {
     fn default() -> Self {
-        Self { vector: Vec::new(), predicates: SmallVec::new(), uniform: [0; UNIFORM_REGISTERS] }
+        Self { vector: Vec::new(), predicates: [0; _], uniform: [0; _], further_predicates: Vec::new() }
     }
 }
 
@@ -26,8 +27,9 @@ impl Registers {
     /// Readies the registers for a new warp. As on a card, the vector ones keep what the last one left.
     pub fn reset(&mut self, registers: usize, predicates: usize) {
         self.vector.resize(registers, Lanes::default());
-        self.predicates.clear();
-        self.predicates.resize(predicates.max(1), 0);
+        self.predicates.fill(0);
+        self.further_predicates.clear();
+        self.further_predicates.resize(predicates.saturating_sub(NEAR_PREDICATES), 0);
         self.predicates[0] = LaneMask::MAX;
         self.uniform.fill(0);
     }
@@ -42,9 +44,16 @@ impl Registers {
     pub fn borrow<'a>(&'a self, place: Place, constants: &Constants, spare: &'a mut MaybeUninit<Lanes>) -> &'a Lanes {
         let word = match place {
             Place::Register(number) => return &self.vector[usize::from(number)],
-            Place::Uniform(number) => self.uniform[usize::from(number) % UNIFORM_REGISTERS],
             Place::Immediate(word) => word,
-            Place::Constant { bank, offset } => constants.word(bank, offset),
+            // Calling these cold makes the first two cases two tests in place of a jump table.
+            Place::Uniform(number) => {
+                std::hint::cold_path();
+                self.uniform[usize::from(number) % UNIFORM_REGISTERS]
+            }
+            Place::Constant { bank, offset } => {
+                std::hint::cold_path();
+                constants.word(bank, offset)
+            }
         };
         spare.write(Lanes([word; WARP_SIZE]))
     }
@@ -53,14 +62,7 @@ impl Registers {
     pub fn write(&mut self, destination: Destination, value: &Lanes, enabled: LaneMask) {
         match destination {
             Destination::Discard => {}
-            Destination::Register(number) => {
-                let register = &mut self.vector[usize::from(number)];
-                if enabled == LaneMask::MAX {
-                    *register = *value;
-                } else {
-                    register.blend(value, enabled);
-                }
-            }
+            Destination::Register(number) => self.vector[usize::from(number)].set(value, enabled),
             Destination::Uniform(number) => {
                 self.uniform[usize::from(number) % UNIFORM_REGISTERS] =
                     value.0[enabled.trailing_zeros() as usize % WARP_SIZE];
@@ -71,7 +73,9 @@ impl Registers {
     /// The lanes in which `predicate` is true.
     #[inline(always)]
     pub fn test(&self, predicate: Predicate) -> LaneMask {
-        self.predicates[usize::from(predicate.number)] ^ if predicate.negated { LaneMask::MAX } else { 0 }
+        let number = usize::from(predicate.number);
+        let lanes = self.predicates.get(number).unwrap_or_else(|| &self.further_predicates[number - NEAR_PREDICATES]);
+        lanes ^ ones_if(predicate.negated)
     }
 
     #[inline(always)]
@@ -79,7 +83,9 @@ impl Registers {
         if predicate.number == 0 {
             return;
         }
-        let register = &mut self.predicates[usize::from(predicate.number)];
+        let number = usize::from(predicate.number);
+        let register =
+            self.predicates.get_mut(number).unwrap_or_else(|| &mut self.further_predicates[number - NEAR_PREDICATES]);
         *register = if predicate.uniform {
             (value.wrapping_shr(enabled.trailing_zeros()) & 1).wrapping_neg()
         } else {

@@ -6,118 +6,191 @@ use bevy_ecs::system::BoxedSystem;
 use super::dram::{Bank, Channel, Dram};
 use super::interconnect::Cluster;
 use super::l2::{Fabric, L2, Slice};
-use super::{Calendar, Column, Reply, Request};
+use super::{Calendar, Column, Content, Mail, NEVER, Reply, Request, SECTORS, SettledWorld};
 use crate::counters::Counters;
+use crate::isa::vectorised;
 use crate::model::Model;
 
+/// Backlogs at the ports reach this many cycles ahead.
+const DAYS: usize = 8192;
+/// How many requests ahead the host's caches are readied.
+const LOOKAHEAD: usize = 8;
+
+/// No stage waits for a later one, so each system takes a whole window's messages through its stage.
 pub struct MemoryActor {
-    world: World,
-    serve: BoxedSystem<InMut<'static, Traffic>>,
+    world: SettledWorld,
+    systems: [BoxedSystem<InMut<'static, Traffic>>; 3],
     pub traffic: Traffic,
 }
 
-/// The requests on their way through the actor.
+/// The messages on their way through the actor.
 pub struct Traffic {
     model: Model,
-    stages: Calendar<(Stage, Request)>,
+    /// By SM.
+    routes: Vec<Route>,
     /// The end of the present window.
     until: u64,
-    pub requests: Vec<Request>,
-    pub replies: Vec<Reply>,
+    /// By SM actor.
+    pub inboxes: Vec<Mail<Request>>,
+    pub outboxes: Vec<Mail<Reply>>,
+    /// Requests that come to their cluster's port, or whose turn there begins.
+    arriving: Calendar<Arrival, DAYS>,
+    /// Those that reach the L2 in this window, in order, with their cycles.
+    at_slices: Vec<(u64, Request)>,
+    leaving: Calendar<Departure, DAYS>,
     /// By launch slot.
     pub counters: Vec<Counters>,
 }
 
-/// Where a request is next.
 #[derive(Clone, Copy)]
-enum Stage {
-    RequestPort,
-    Slice,
-    ReplyPort,
+struct Route {
+    cluster: u16,
+    actor: u16,
+    /// The SM's index in that actor.
+    index: u8,
+}
+
+#[derive(Clone, Copy)]
+struct Arrival {
+    request: Request,
+    has_queued: bool,
+}
+
+/// A reply that is ready for its cluster's port. An acknowledgement needs no turn there, and leaves after `delay`.
+#[derive(Clone, Copy)]
+struct Departure {
+    reply: Reply,
+    route: Route,
+    delay: u64,
 }
 
 impl MemoryActor {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model, sms_per_actor: usize) -> Self {
         let mut world = World::new();
-        let (dram, l2) = (&model.dram, &model.l2);
-        world.spawn_batch((0..model.interconnect.clusters).map(|_| Cluster::new(&model.interconnect)));
+        let (clusters, dram, l2) = (model.interconnect.clusters, &model.dram, &model.l2);
+        world.spawn_batch(
+            (0..clusters).map(|number| Cluster::new(&model.interconnect, (number % l2.partitions) as usize)),
+        );
         world.spawn_batch((0..l2.partitions).map(|_| Fabric::new(l2)));
         world.spawn_batch((0..l2.slices).map(|_| Slice::new(l2)));
-        world.spawn_batch((0..dram.channels).map(|_| Channel::new(model)));
+        world.spawn_batch((0..dram.channels).map(|number| Channel::new(model, number)));
         world.spawn_batch((0..dram.channels * dram.banks).map(|_| Bank::default()));
-        let mut serve = Box::new(IntoSystem::into_system(serve));
-        serve.initialize(&mut world);
-        let (requests, replies, counters) = Default::default();
-        let traffic =
-            Traffic { model: model.clone(), stages: Calendar::default(), until: 0, requests, replies, counters };
-        Self { world, serve, traffic }
+        let mut world = SettledWorld::new(world);
+        let systems = [world.prepare(pass_requests), world.prepare(serve_requests), world.prepare(pass_replies)];
+        Self { world, systems, traffic: Traffic::new(model, sms_per_actor) }
     }
 
     /// The first cycle in which it has something to do.
     pub fn next_due(&self) -> u64 {
-        self.traffic.requests.iter().map(|request| request.arrives).fold(self.traffic.stages.next(), u64::min)
+        self.first_mail().min(self.traffic.arriving.next()).min(self.traffic.leaving.next())
+    }
+
+    /// Mail is filed in the window after it was sent, so that earlier mail stays ahead.
+    pub fn has_work_before(&self, cycle: u64) -> bool {
+        self.first_mail() != NEVER || self.next_due() < cycle
     }
 
     /// Runs the cycles from `from` up to `until`.
     pub fn run(&mut self, from: u64, until: u64) {
-        let traffic = &mut self.traffic;
-        traffic.until = until;
-        traffic.stages.turn_to(from);
-        self.serve.run_without_applying_deferred(traffic, &mut self.world).expect("the system needs only queries");
+        self.traffic.until = until;
+        self.traffic.arriving.turn_to(from);
+        self.traffic.leaving.turn_to(from);
+        self.systems.iter_mut().for_each(|system| self.world.run(system, &mut self.traffic));
+    }
+
+    fn first_mail(&self) -> u64 {
+        self.traffic.inboxes.iter().map(Mail::first_arrival).fold(NEVER, u64::min)
     }
 }
 
-fn serve(
-    InMut(traffic): InMut<Traffic>,
-    clusters: Query<&'static mut Cluster>,
-    fabrics: Query<&'static mut Fabric>,
-    slices: Query<&'static mut Slice>,
-    channels: Query<&'static mut Channel>,
-    banks: Query<&'static mut Bank>,
-) {
-    let Traffic { model, stages, until, requests, replies, counters, .. } = traffic;
-    let (mut clusters, mut fabrics, mut slices) = (Column::of(clusters), Column::of(fabrics), Column::of(slices));
-    let (mut channels, mut banks) = (Column::of(channels), Column::of(banks));
-    let dram = Dram::new(&model.dram, channels.slice(), banks.slice());
-    let mut l2 = L2::new(&model.l2, slices.slice(), fabrics.slice(), dram);
-    for request in requests.drain(..) {
-        l2.prefetch(request.line);
-        stages.push(request.arrives, (Stage::RequestPort, request));
-    }
-    let clusters = clusters.slice();
-    while let now = stages.next()
-        && now < *until
-    {
-        stages.turn_to(now);
-        while let Some((stage, request)) = stages.pop() {
-            let number = u32::from(request.sm) % model.interconnect.clusters;
-            let cluster = &mut clusters[number as usize];
-            if let Stage::RequestPort = stage {
-                let turn = cluster.pass_request(now, &request);
-                if turn > now {
-                    stages.push(turn, (Stage::Slice, request));
-                    continue;
-                }
-            }
-            let leaves = if let Stage::ReplyPort = stage {
-                cluster.replies.pass(now, request.reply_sectors())
-            } else {
-                let near = (number % model.l2.partitions) as usize;
-                let counters = &mut counters[usize::from(request.launch)];
-                let ready = if model.l2.kilobytes == 0 {
-                    l2.dram.serve(now, &request, counters)
-                } else if request.is_read() {
-                    cluster.merge(now, &request, || l2.serve(now, near, &request, counters))
-                } else {
-                    l2.serve(now, near, &request, counters)
-                };
-                if request.returns_data {
-                    stages.push(ready, (Stage::ReplyPort, request));
-                    continue;
-                }
-                ready
-            };
-            replies.push(Reply { arrives: leaves + model.interconnect.latency, ..request });
+impl Traffic {
+    fn new(model: &Model, sms_per_actor: usize) -> Self {
+        let (sms, clusters) = (model.sm.count as usize, model.interconnect.clusters as usize);
+        let route = |sm: usize| Route {
+            cluster: (sm % clusters) as u16,
+            actor: (sm / sms_per_actor) as u16,
+            index: (sm % sms_per_actor) as u8,
+        };
+        let actors = 0..sms.div_ceil(sms_per_actor);
+        Self {
+            model: model.clone(),
+            routes: (0..sms).map(route).collect(),
+            until: 0,
+            inboxes: actors.clone().map(|_| Mail::default()).collect(),
+            outboxes: actors.map(|_| Mail::default()).collect(),
+            arriving: Calendar::default(),
+            at_slices: Vec::new(),
+            leaving: Calendar::default(),
+            counters: Vec::new(),
         }
+    }
+}
+
+/// Takes requests through their clusters' ports.
+fn pass_requests(InMut(traffic): InMut<Traffic>, Column(clusters): Column<Cluster>) {
+    let Traffic { routes, until, inboxes, arriving, at_slices, .. } = traffic;
+    for (arrives, request) in inboxes.iter_mut().flat_map(Mail::drain) {
+        arriving.push(arrives, Arrival { request, has_queued: false });
+    }
+    while let Some((now, Arrival { request, has_queued })) = arriving.pop_before(*until) {
+        let cluster = &mut clusters[usize::from(routes[usize::from(request.sm)].cluster)];
+        match if has_queued { now } else { cluster.pass_request(now, &request) } {
+            turn if turn > now => arriving.push(turn, Arrival { request, has_queued: true }),
+            _ => at_slices.push((now, request)),
+        }
+    }
+}
+
+/// Works out when the L2 and DRAM have each reply ready.
+fn serve_requests(
+    InMut(traffic): InMut<Traffic>,
+    (Column(clusters), Column(fabrics), Column(slices)): (Column<Cluster>, Column<Fabric>, Column<Slice>),
+    (Column(channels), Column(banks)): (Column<Channel>, Column<Bank>),
+) {
+    let Traffic { model, routes, at_slices, leaving, counters, .. } = traffic;
+    let l2 = L2::new(&model.l2, slices, fabrics, Dram::new(&model.dram, channels, banks));
+    serve_in_order(at_slices, routes, clusters, l2, counters, leaving);
+    at_slices.clear();
+}
+
+vectorised! {
+    fn serve_in_order(
+        requests: &[(u64, Request)],
+        routes: &[Route],
+        clusters: &mut [Cluster],
+        mut l2: L2,
+        counters: &mut [Counters],
+        leaving: &mut Calendar<Departure, DAYS>,
+    ) {
+        for (position, &(now, ref request)) in requests.iter().enumerate() {
+            if let Some((_, coming)) = requests.get(position + LOOKAHEAD) {
+                l2.prefetch(clusters[usize::from(routes[usize::from(coming.sm)].cluster)].partition, coming);
+            }
+            let route = routes[usize::from(request.sm)];
+            let (cluster, counters) = (&mut clusters[usize::from(route.cluster)], &mut counters[usize::from(request.launch)]);
+            let near = cluster.partition;
+            let ready = if l2.is_absent() {
+                l2.dram.serve(now, request, counters)
+            } else {
+                cluster.merge(now, request, #[inline(always)] || l2.serve(now, near, request, counters))
+            };
+            let reply = Reply { token: request.token, launch: request.launch, sm: route.index, content: request.content() };
+            let at = if request.returns_data { ready } else { now };
+            leaving.push(at, Departure { reply, route, delay: ready - at });
+        }
+    }
+}
+
+/// Takes replies through their clusters' ports, and posts them.
+fn pass_replies(InMut(traffic): InMut<Traffic>, Column(clusters): Column<Cluster>) {
+    let Traffic { model, until, leaving, outboxes, .. } = traffic;
+    while let Some((now, Departure { reply, route, delay })) = leaving.pop_before(*until) {
+        let cluster = &mut clusters[usize::from(route.cluster)];
+        let leaves = match reply.content {
+            Content::Acknowledgement => now + delay,
+            Content::Data(sectors) | Content::Texels(sectors) => cluster.pass_reply(now, sectors),
+            Content::ReadOnly => cluster.pass_reply(now, SECTORS as u8),
+        };
+        outboxes[usize::from(route.actor)].post(leaves + model.interconnect.latency, reply);
     }
 }

@@ -51,19 +51,19 @@ pub fn spread(value: u32, salt: u32, choices: usize) -> usize {
 
 /// Deals values out to choices as address hashes do: any aligned run of as many values as there are
 /// choices takes each once, and strides are scattered by starting each run elsewhere.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Interleave {
     choices: u32,
     /// How many of the choices a run may start at.
     starts: u32,
     salt: u32,
     /// Multiplying by this divides by `choices`, several times faster.
-    reciprocal: u128,
+    reciprocal: u64,
 }
 
 impl Interleave {
     pub fn new(choices: usize, salt: u32) -> Self {
-        let reciprocal = (1_u128 << u64::BITS).div_ceil(choices as u128);
+        let reciprocal = (1_u64 << 63).div_ceil(choices as u64);
         Self { choices: choices as u32, starts: choices as u32, salt, reciprocal }
     }
 
@@ -73,10 +73,15 @@ impl Interleave {
         Self { starts: (1 << choices.trailing_zeros()).max(16).min(choices as u32), ..Self::new(choices, 0) }
     }
 
+    #[inline(always)]
+    pub fn choices(&self) -> usize {
+        self.choices as usize
+    }
+
     /// The choice for `value`, and which run it is in.
     #[inline(always)]
     pub fn deal(&self, value: u32) -> (usize, u32) {
-        let run = ((self.reciprocal * u128::from(value)) >> u64::BITS) as u32;
+        let run = ((u128::from(self.reciprocal) * u128::from(2 * u64::from(value))) >> u64::BITS) as u32;
         let choice = value - run * self.choices + spread(run, self.salt, self.starts as usize) as u32;
         (if choice >= self.choices { choice - self.choices } else { choice } as usize, run)
     }

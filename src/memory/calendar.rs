@@ -2,21 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use bitvec::prelude::*;
+use super::prefetch;
 
 /// A cycle that never comes.
 pub const NEVER: u64 = u64::MAX;
-const DAYS: usize = 1024;
-const NONE: u32 = u32::MAX;
+const WORD: usize = u64::BITS as usize;
 
-/// A timing wheel. Items due in one cycle come out in the order they went in.
+/// A timing wheel of `DAYS` cycles. Items due in one cycle come out in the order they went in.
 ///
 /// The cycles' lists share one pool of nodes, so that the few in use stay in the host's cache.
-pub struct Calendar<T> {
+pub struct Calendar<T, const DAYS: usize = 1024> {
     now: u64,
-    /// The first and last node of each cycle's list.
-    ends: Box<[(u32, u32); DAYS]>,
-    occupied: BitArr!(for DAYS, in usize),
+    next: u64,
+    /// The first and last node of each cycle's list. Nodes count from 1, so that a new wheel is all zeros.
+    ends: Box<[[u32; 2]; DAYS]>,
+    /// A bit for each cycle that has a list.
+    occupied: Box<[u64]>,
     nodes: Vec<(T, u32)>,
     free: u32,
     /// What lies beyond the wheel.
@@ -24,23 +25,24 @@ pub struct Calendar<T> {
     next_later: u64,
 }
 
-impl<T> Default for Calendar<T> {
+impl<T, const DAYS: usize> Default for Calendar<T, DAYS> {
     fn default() -> Self {
         Self {
             now: 0,
-            ends: Box::new([(NONE, NONE); DAYS]),
-            occupied: BitArray::ZERO,
+            next: NEVER,
+            ends: bytemuck::zeroed_box(),
+            occupied: bytemuck::zeroed_slice_box(DAYS / WORD),
             nodes: Vec::new(),
-            free: NONE,
+            free: 0,
             later: BTreeMap::new(),
             next_later: NEVER,
         }
     }
 }
 
-impl<T: Copy> Calendar<T> {
+impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
     /// Moves on to `now`, before which nothing may be due.
-    #[inline]
+    #[inline(always)]
     pub fn turn_to(&mut self, now: u64) {
         self.now = now;
         if self.next_later - now < DAYS as u64 {
@@ -48,60 +50,88 @@ impl<T: Copy> Calendar<T> {
         }
     }
 
-    #[inline]
-    pub fn is_due(&self) -> bool {
-        self.ends[self.now as usize % DAYS].0 != NONE
+    /// The first cycle in which something is due.
+    #[inline(always)]
+    pub fn next(&self) -> u64 {
+        self.next
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn is_due(&self) -> bool {
+        self.next <= self.now
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, at: u64, item: T) {
         debug_assert!(at >= self.now);
+        self.next = self.next.min(at);
         if at - self.now >= DAYS as u64 {
             return self.push_later(at, item);
         }
         let mut node = self.free;
-        if let Some(spare) = self.nodes.get_mut(node as usize) {
-            self.free = std::mem::replace(spare, (item, NONE)).1;
+        if let Some(spare) = self.nodes.get_mut((node as usize).wrapping_sub(1)) {
+            self.free = std::mem::replace(spare, (item, 0)).1;
         } else {
-            node = self.nodes.len() as u32;
-            self.nodes.push((item, NONE));
+            node = self.add_node(item);
         }
         let day = at as usize % DAYS;
-        let (first, last) = &mut self.ends[day];
-        let link = if *first == NONE { first } else { &mut self.nodes[*last as usize].1 };
-        *link = node;
+        let [first, last] = &mut self.ends[day];
+        if *first == 0 {
+            *first = node;
+            self.occupied[day / WORD] |= 1 << (day % WORD);
+        } else {
+            self.nodes[*last as usize - 1].1 = node;
+        }
         *last = node;
-        self.occupied.data[day / usize::BITS as usize] |= 1 << (day % usize::BITS as usize);
     }
 
-    /// Takes an item that is due in the present cycle.
-    #[inline]
+    /// Takes an item that is due in the present cycle. Call it until there is none.
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
         let day = self.now as usize % DAYS;
-        let first = self.ends[day].0;
-        let Some((item, next)) = self.nodes.get_mut(first as usize) else {
-            self.occupied.data[day / usize::BITS as usize] &= !(1 << (day % usize::BITS as usize));
+        let first = self.ends[day][0];
+        let Some((item, next)) = self.nodes.get_mut((first as usize).wrapping_sub(1)) else {
+            self.occupied[day / WORD] &= !(1 << (day % WORD));
+            self.next = self.find_next();
             return None;
         };
-        self.ends[day].0 = std::mem::replace(next, self.free);
-        self.free = first;
-        Some(*item)
+        let (item, next) = (*item, std::mem::replace(next, self.free));
+        (self.ends[day][0], self.free) = (next, first);
+        prefetch(self.nodes.as_ptr().wrapping_add(next as usize).wrapping_sub(1));
+        Some(item)
     }
 
-    /// The first cycle in which something is due.
-    pub fn next(&self) -> u64 {
-        let (words, bits) = (&self.occupied.data, usize::BITS as usize);
+    /// Turns to the next item and takes it, if it is due before `until`.
+    #[inline(always)]
+    pub fn pop_before(&mut self, until: u64) -> Option<(u64, T)> {
+        loop {
+            if let Some(item) = self.pop() {
+                return Some((self.now, item));
+            } else if self.next >= until {
+                return None;
+            }
+            self.turn_to(self.next);
+        }
+    }
+
+    #[inline(always)]
+    fn find_next(&self) -> u64 {
         let today = self.now as usize % DAYS;
-        let mut word = words[today / bits] >> (today % bits);
-        let mut ahead = 0;
+        let (mut word, mut ahead) = (self.occupied[today / WORD] >> (today % WORD), 0);
         while word == 0 {
-            ahead += bits - (today + ahead) % bits;
+            ahead += WORD - (today + ahead) % WORD;
             if ahead >= DAYS {
                 return self.next_later;
             }
-            word = words[(today + ahead) % DAYS / bits];
+            word = self.occupied[(today + ahead) % DAYS / WORD];
         }
         self.now + (ahead as u64) + u64::from(word.trailing_zeros())
+    }
+
+    #[cold]
+    fn add_node(&mut self, item: T) -> u32 {
+        self.nodes.push((item, 0));
+        self.nodes.len() as u32
     }
 
     #[cold]
@@ -112,8 +142,8 @@ impl<T: Copy> Calendar<T> {
 
     #[cold]
     fn bring_closer(&mut self) {
-        let rest = self.later.split_off(&(self.now + DAYS as u64));
-        for (at, items) in std::mem::replace(&mut self.later, rest) {
+        while let Some(earliest) = self.later.first_entry().filter(|entry| entry.key() - self.now < DAYS as u64) {
+            let (at, items) = earliest.remove_entry();
             items.into_iter().for_each(|item| self.push(at, item));
         }
         self.next_later = self.later.keys().next().copied().unwrap_or(NEVER);
@@ -126,7 +156,7 @@ mod tests {
 
     #[test]
     fn items_come_out_by_cycle_then_by_arrival() {
-        let mut calendar = Calendar::default();
+        let mut calendar = Calendar::<_>::default();
         let mut pushed: Vec<(u64, u64)> = (0..500).map(|item| (item * item * 37 % 5000, item)).collect();
         pushed.iter().for_each(|&(at, item)| calendar.push(at, item));
         let mut popped = Vec::new();

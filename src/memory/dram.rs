@@ -11,6 +11,11 @@ pub struct Channel {
     bus: Port,
     /// Rows cannot be opened faster than this, whatever their banks.
     activations: Port,
+    /// The group of channels that it is refreshed with.
+    group: u32,
+    /// Its refresh in the interval that ends at `interval_end`.
+    refresh_start: u64,
+    interval_end: u64,
 }
 
 #[derive(Component, Clone, Default)]
@@ -22,11 +27,27 @@ pub struct Bank {
 }
 
 impl Channel {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model, number: u32) -> Self {
         Self {
             bus: Port::new(model.dram_bytes_per_cycle() / f64::from(model.dram.channels), SECTOR_BYTES),
             activations: Port::new(1.0 / model.dram.activate_cycles, 1),
+            group: number % model.dram.refresh_groups,
+            refresh_start: 0,
+            interval_end: 0,
         }
+    }
+
+    /// When the refresh that it is in at `now` ends, or else `now`. A controller may put a refresh off, so each
+    /// comes somewhere in its interval; a strict beat would lock loops into step.
+    #[inline(always)]
+    fn refresh_end(&mut self, model: &model::Dram, now: u64) -> u64 {
+        if now >= self.interval_end {
+            let (interval, slack) = (now / model.refresh_interval, model.refresh_interval - model.refresh_cycles);
+            let delay = spread(interval as u32, self.group + 1, slack as usize) as u64;
+            self.refresh_start = interval * model.refresh_interval + delay;
+            self.interval_end = (interval + 1) * model.refresh_interval;
+        }
+        if now < self.refresh_start { now } else { now.max(self.refresh_start + model.refresh_cycles) }
     }
 }
 
@@ -43,6 +64,7 @@ impl<'a> Dram<'a> {
     }
 
     /// The sectors that come along with `sectors`, since DRAM moves whole bursts.
+    #[inline(always)]
     pub fn whole_bursts(&self, sectors: SectorMask) -> SectorMask {
         match self.model.burst_bytes / SECTOR_BYTES {
             1 => sectors,
@@ -52,6 +74,7 @@ impl<'a> Dram<'a> {
     }
 
     /// Returns when the data is back.
+    #[inline(always)]
     pub fn read(&mut self, now: u64, line: Line, sectors: SectorMask, counters: &mut Counters) -> u64 {
         counters.dram_read_bytes += u64::from(sectors.count_ones() * SECTOR_BYTES);
         self.access(now, line, sectors.count_ones().into(), counters) + self.model.latency
@@ -77,10 +100,10 @@ impl<'a> Dram<'a> {
         let (channel, row) = self.rows.deal(line / (self.model.row_bytes / LINE_BYTES));
         let (model, banks) = (self.model, self.model.banks as usize);
         let bank = &mut self.banks[channel * banks + spread(row, channel as u32, banks)];
-        let (group, channel) = (channel as u32 % model.refresh_groups, &mut self.channels[channel]);
+        let channel = &mut self.channels[channel];
         if bank.open_row.replace(row) != Some(row) || now > bank.closes_at {
             counters.dram_row_misses += 1;
-            let refreshed = refresh_end(model, group, now);
+            let refreshed = channel.refresh_end(model, now);
             let start = channel.activations.pass(now, 1).max(refreshed);
             bank.opened_at = (start + model.row_miss_latency).max(bank.opened_at + model.row_cycle);
         }
@@ -88,12 +111,4 @@ impl<'a> Dram<'a> {
         bank.closes_at = turn + model.row_idle_cycles;
         turn
     }
-}
-
-/// When the refresh that a group of channels is in at `now` ends, or else `now`. A controller may put
-/// a refresh off, so each comes somewhere in its interval; a strict beat would lock loops into step.
-fn refresh_end(model: &model::Dram, group: u32, now: u64) -> u64 {
-    let (interval, slack) = (now / model.refresh_interval, model.refresh_interval - model.refresh_cycles);
-    let start = interval * model.refresh_interval + spread(interval as u32, group + 1, slack as usize) as u64;
-    if now < start { now } else { now.max(start + model.refresh_cycles) }
 }

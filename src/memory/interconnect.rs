@@ -13,14 +13,17 @@ pub struct Cluster {
     requests: Port,
     /// The share of a write flit's time that a read request takes.
     read_cost: f64,
-    pub replies: Port,
+    replies: Port,
+    /// The partition of the L2 that it talks to.
+    pub partition: usize,
     /// Reads in flight, with when their data leaves the L2. Another SM's read of the same joins in.
     recent: Vec<(Line, SectorMask, u64)>,
 }
 
 impl Cluster {
-    pub fn new(model: &Interconnect) -> Self {
+    pub fn new(model: &Interconnect, partition: usize) -> Self {
         Self {
+            partition,
             requests: Port::new(model.cluster_write_flits, 1),
             read_cost: model.cluster_write_flits / model.cluster_reads,
             replies: Port::new(model.cluster_reply_bytes, SECTOR_BYTES),
@@ -34,15 +37,28 @@ impl Cluster {
         self.requests.pass_part(now, if request.is_read() { self.read_cost } else { request.flits().into() })
     }
 
-    /// When a read's data is ready: that of an equal read in flight, or else as `serve` says.
-    #[inline]
+    /// Returns when the reply's turn begins.
+    #[inline(always)]
+    pub fn pass_reply(&mut self, now: u64, sectors: u8) -> u64 {
+        self.replies.pass(now, sectors.into())
+    }
+
+    /// When a request's reply is ready: with that of an equal read in flight, or else as `serve` says.
+    #[inline(always)]
     pub fn merge(&mut self, now: u64, request: &Request, serve: impl FnOnce() -> u64) -> u64 {
-        let (line, sectors, ready) = &mut self.recent[spread(request.line, 4, RECENT_READS)];
-        let joins = *line == request.line && request.sectors & !*sectors == 0 && *ready > now;
-        if !joins {
-            (*line, *sectors, *ready) = (request.line, request.sectors, serve());
+        let recent = request.is_read().then(|| &mut self.recent[spread(request.line, 4, RECENT_READS)]);
+        if let Some(&mut (line, sectors, ready)) = recent
+            && line == request.line
+            && request.sectors & !sectors == 0
+            && ready > now
+        {
+            return ready;
         }
-        *ready
+        let ready = serve();
+        if let Some(recent) = recent {
+            *recent = (request.line, request.sectors, ready);
+        }
+        ready
     }
 }
 
@@ -63,11 +79,5 @@ impl Request {
     pub fn partial_sectors(&self) -> SectorMask {
         let is_partial = |bytes: u8| (1..SECTOR_BYTES).contains(&bytes.into());
         self.amounts.iter().enumerate().fold(0, |mask, (sector, &bytes)| mask | u8::from(is_partial(bytes)) << sector)
-    }
-
-    /// The sectors of data in its reply.
-    #[inline]
-    pub fn reply_sectors(&self) -> u32 {
-        if self.returns_data { self.sectors.count_ones() } else { 0 }
     }
 }

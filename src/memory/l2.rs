@@ -9,14 +9,10 @@ use bevy_ecs::component::Component;
 use bytemuck::Zeroable;
 
 use super::dram::Dram;
-use super::{Claim, Interleave, LINE_BYTES, Line, Port, Purpose, Request, SECTOR_BYTES, SECTORS, SectorMask, Tags};
+use super::l2_map::{SliceTags, slice_tags};
+use super::{Claim, LINE_BYTES, Line, Port, Purpose, Request, SECTOR_BYTES, SECTORS, SectorMask};
 use crate::counters::Counters;
 use crate::model;
-
-/// Partitions take turns at being home for this many consecutive lines.
-const HOME_LINES: u32 = 32;
-/// A partition's slices take turns at this many.
-const SLICE_LINES: u32 = 4;
 
 /// How many halves of a line hold any of `sectors`. A slice reads or writes a half in one pass.
 fn halves(sectors: SectorMask) -> u32 {
@@ -26,8 +22,7 @@ fn halves(sectors: SectorMask) -> u32 {
 #[derive(Component)]
 pub struct Slice {
     port: Port,
-    /// A line is known here by its run of slices, which no other line in this slice shares.
-    tags: Tags,
+    tags: SliceTags,
     lines: Vec<LineState>,
     /// The slots that were made dirty, oldest first, and how many of them may be.
     dirty: VecDeque<u32>,
@@ -59,7 +54,7 @@ impl Fabric {
 
 impl Slice {
     pub fn new(model: &model::L2) -> Self {
-        let tags = Tags::new((model.kilobytes * 1024 / LINE_BYTES / model.slices) as usize, model.ways as usize);
+        let tags = slice_tags(model);
         let most_dirty = (model.dirty_kilobytes * 1024 / LINE_BYTES / model.slices) as usize;
         Self {
             port: Port::new(1.0, 1),
@@ -74,10 +69,12 @@ impl Slice {
 
 impl LineState {
     /// When those of `sectors` that are valid can be read.
+    #[inline(always)]
     fn ready(&self, sectors: SectorMask) -> u64 {
         if sectors & self.filling != 0 { self.filled_at } else { 0 }
     }
 
+    #[inline(always)]
     fn fill(&mut self, now: u64, sectors: SectorMask, at: u64) {
         self.filling = sectors | if self.filled_at > now { self.filling } else { 0 };
         self.filled_at = self.filled_at.max(at);
@@ -98,6 +95,7 @@ impl LineState {
     }
 
     /// A sector becomes valid without a read from DRAM once all its bytes are written.
+    #[inline(always)]
     fn write(&mut self, bytes: [u8; SECTORS]) {
         for (sector, (written, bytes)) in self.written.iter_mut().zip(bytes).enumerate() {
             *written = written.saturating_add(bytes);
@@ -113,9 +111,6 @@ pub struct L2<'a> {
     slices: &'a mut [Slice],
     fabrics: &'a mut [Fabric],
     pub dram: Dram<'a>,
-    homes: Interleave,
-    /// Among the slices of a partition.
-    slice_choice: Interleave,
     slices_per_partition: usize,
 }
 
@@ -126,20 +121,27 @@ struct Place(usize, usize);
 impl<'a> L2<'a> {
     pub fn new(model: &'a model::L2, slices: &'a mut [Slice], fabrics: &'a mut [Fabric], dram: Dram<'a>) -> Self {
         let slices_per_partition = slices.len() / fabrics.len();
-        let (homes, slice_choice) = (Interleave::new(fabrics.len(), 2), Interleave::new(slices_per_partition, 3));
-        Self { model, slices, fabrics, dram, homes, slice_choice, slices_per_partition }
+        Self { model, slices, fabrics, dram, slices_per_partition }
+    }
+
+    #[inline(always)]
+    pub fn is_absent(&self) -> bool {
+        self.model.kilobytes == 0
     }
 
     /// Readies the host's caches for a request that is to be served soon.
-    #[inline]
-    pub fn prefetch(&self, line: Line) {
-        let (index, key) = self.locate(line);
-        self.slices[index..].iter().step_by(self.slices_per_partition).for_each(|slice| slice.tags.prefetch(key));
+    #[inline(always)]
+    pub fn prefetch(&self, near: usize, request: &Request) {
+        for partition in [near, request.place.home.into()] {
+            let slice = &self.slices[partition * self.slices_per_partition + usize::from(request.place.slice)];
+            slice.tags.prefetch(request.place.set as usize);
+        }
     }
 
     /// Returns when the reply to a request from partition `near` is ready.
+    #[inline(always)]
     pub fn serve(&mut self, now: u64, near: usize, request: &Request, counters: &mut Counters) -> u64 {
-        let home = self.homes.deal(request.line / HOME_LINES).0;
+        let home = request.place.home.into();
         self.model.latency
             + match request.purpose {
                 Purpose::Store => self.write(now, near, home, request, counters),
@@ -148,8 +150,9 @@ impl<'a> L2<'a> {
             }
     }
 
+    #[inline(always)]
     fn read(&mut self, now: u64, near: usize, home: usize, request: &Request, counters: &mut Counters) -> u64 {
-        let (place, turn) = self.visit(now, near, request.line, self.read_cycles(request.sectors), counters);
+        let (place, turn) = self.visit(now, near, request, self.read_cycles(request.sectors), counters);
         let missing = request.sectors & !self.state(place).valid;
         if request.purpose != Purpose::ReadOnly {
             counters.l2_read_sectors += u64::from(request.sectors.count_ones());
@@ -157,7 +160,7 @@ impl<'a> L2<'a> {
         }
         if missing != 0 && near != home {
             let missing = self.dram.whole_bursts(missing) & !self.state(place).valid;
-            let (origin, turn) = self.visit(now, home, request.line, self.read_cycles(missing), counters);
+            let (origin, turn) = self.visit(now, home, request, self.read_cycles(missing), counters);
             let found = self.make_valid(now, origin, missing, counters).max(turn);
             let asked = self.fabrics[near].0.pass(now, 1);
             let arrives = self.cross(now, home, missing, 0, found.max(asked), counters);
@@ -166,16 +169,17 @@ impl<'a> L2<'a> {
         self.make_valid(now, place, request.sectors, counters).max(turn)
     }
 
+    #[inline(always)]
     fn write(&mut self, now: u64, near: usize, home: usize, request: &Request, counters: &mut Counters) -> u64 {
         counters.l2_write_sectors += u64::from(request.sectors.count_ones());
         let partial = halves(request.partial_sectors());
         let cycles = f64::from(partial) * self.model.partial_write_cycles
             + f64::from(halves(request.sectors) - partial) * self.model.pass_cycles;
-        let (mut place, mut done) = self.visit(now, near, request.line, cycles, counters);
+        let (mut place, mut done) = self.visit(now, near, request, cycles, counters);
         self.state(place).write(request.amounts);
         if near != home {
             let turn;
-            (place, turn) = self.visit(now, home, request.line, cycles, counters);
+            (place, turn) = self.visit(now, home, request, cycles, counters);
             self.state(place).write(request.amounts);
             done = self.cross(now, near, request.sectors, 1, done.max(turn), counters);
         }
@@ -184,25 +188,26 @@ impl<'a> L2<'a> {
 
     fn atomic(&mut self, now: u64, near: usize, home: usize, request: &Request, counters: &mut Counters) -> u64 {
         // Operations on one address follow each other at the latency of the slice's adder.
-        let slice =
-            &mut self.slices[home * self.slices_per_partition + self.slice_choice.deal(request.line / SLICE_LINES).0];
+        let slice = &mut self.slices[home * self.slices_per_partition + usize::from(request.place.slice)];
         let is_chained = std::mem::replace(&mut slice.last_atomic, request.line) == request.line || request.rounds > 1;
         let round =
             if request.is_float && is_chained { self.model.float_atomic_cycles } else { self.model.atomic_cycles };
         let cycles =
             (f64::from(request.sectors.count_ones()) * self.model.atomic_cycles).max(f64::from(request.rounds) * round);
-        let (place, _) = self.visit(now, home, request.line, cycles, counters);
+        let (place, _) = self.visit(now, home, request, cycles, counters);
         let done = self.make_valid(now, place, request.sectors, counters).max(self.slices[place.0].port.free_at());
         let done = done.max(self.soil(now, place, request.sectors, counters));
         if near == home { done } else { self.cross(now, near, request.sectors, 1, done, counters) }
     }
 
+    #[inline(always)]
     fn read_cycles(&self, sectors: SectorMask) -> f64 {
         f64::from(halves(sectors)) * self.model.pass_cycles
     }
 
     /// Marks sectors as dirty. A slice that has too many dirty lines cleans its oldest, and the write
     /// waits until that has left.
+    #[inline(always)]
     fn soil(&mut self, now: u64, place: Place, sectors: SectorMask, counters: &mut Counters) -> u64 {
         let slice = &mut self.slices[place.0];
         if slice.lines[place.1].dirty == 0 {
@@ -213,31 +218,32 @@ impl<'a> L2<'a> {
         excess.map_or(now, |oldest| slice.lines[oldest as usize].clean(now, &mut self.dram, counters))
     }
 
-    /// A line's slice within a partition, and what that slice knows it by.
-    #[inline(always)]
-    fn locate(&self, line: Line) -> (usize, Line) {
-        let (index, run) = self.slice_choice.deal(line / SLICE_LINES);
-        (index, run * SLICE_LINES + line % SLICE_LINES)
-    }
-
     /// Takes a turn at the line's slice in `partition`, and finds or makes room for the line.
-    fn visit(&mut self, now: u64, partition: usize, line: Line, cycles: f64, counters: &mut Counters) -> (Place, u64) {
-        let (index, key) = self.locate(line);
-        let index = partition * self.slices_per_partition + index;
+    #[inline(always)]
+    fn visit(
+        &mut self,
+        now: u64,
+        partition: usize,
+        request: &Request,
+        cycles: f64,
+        counters: &mut Counters,
+    ) -> (Place, u64) {
+        let index = partition * self.slices_per_partition + usize::from(request.place.slice);
         let slice = &mut self.slices[index];
         let turn = slice.port.pass_part(now, cycles);
-        match slice.tags.claim(key) {
+        match slice.tags.claim_in(request.place.set as usize, request.place.key) {
             Claim::Found(slot) => (Place(index, slot), turn),
             Claim::Inserted(slot, evicted) => {
                 let state = &mut slice.lines[slot];
                 let freed = evicted.map_or(now, |_| state.clean(now, &mut self.dram, counters));
-                *state = LineState { line, ..LineState::zeroed() };
+                *state = LineState { line: request.line, ..LineState::zeroed() };
                 (Place(index, slot), turn.max(freed))
             }
         }
     }
 
     /// Reads from DRAM those of `sectors` that are not valid, and returns when all are there.
+    #[inline(always)]
     fn make_valid(&mut self, now: u64, place: Place, sectors: SectorMask, counters: &mut Counters) -> u64 {
         let state = &mut self.slices[place.0].lines[place.1];
         if sectors & !state.valid != 0 {
@@ -249,6 +255,7 @@ impl<'a> L2<'a> {
 
     /// A round trip over the fabric that carries `sectors` out of partition `from`. Replies need
     /// no flit for a header.
+    #[inline(always)]
     fn cross(
         &mut self,
         now: u64,
@@ -262,6 +269,7 @@ impl<'a> L2<'a> {
         self.fabrics[from].0.pass(now, sectors.count_ones() + headers).max(ready) + self.model.fabric_latency
     }
 
+    #[inline(always)]
     fn state(&mut self, place: Place) -> &mut LineState {
         &mut self.slices[place.0].lines[place.1]
     }

@@ -1,6 +1,6 @@
 //! What SMs and the L2 send each other.
 
-use super::{Line, SECTORS, SectorMask};
+use super::{L2Place, Line, SECTORS, SectorMask};
 
 /// Why an SM makes a request; its reply is routed by this too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,9 +15,8 @@ pub enum Purpose {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
-    /// When it reaches the other side of the interconnect.
-    pub arrives: u64,
     pub line: Line,
+    pub place: L2Place,
     /// Whatever the SM needs to recognise the reply.
     pub token: u32,
     pub sm: u16,
@@ -34,12 +33,12 @@ pub struct Request {
 }
 
 impl Request {
-    /// A request for data, which the SM's link has yet to address and time.
+    /// A request for data, which the SM's link has yet to address.
     #[inline]
     pub fn read(purpose: Purpose, line: Line, sectors: SectorMask, token: u32) -> Self {
         Self {
-            arrives: 0,
             line,
+            place: L2Place::default(),
             token,
             sm: 0,
             launch: 0,
@@ -56,7 +55,35 @@ impl Request {
     pub fn is_read(&self) -> bool {
         matches!(self.purpose, Purpose::Load | Purpose::Texture | Purpose::ReadOnly)
     }
+
+    /// What it is answered with.
+    #[inline(always)]
+    pub fn content(&self) -> Content {
+        match self.purpose {
+            _ if !self.returns_data => Content::Acknowledgement,
+            Purpose::ReadOnly => Content::ReadOnly,
+            Purpose::Texture => Content::Texels(self.sectors.count_ones() as u8),
+            _ => Content::Data(self.sectors.count_ones() as u8),
+        }
+    }
 }
 
-/// A reply is its request, sent back with the time at which it reaches the SM.
-pub type Reply = Request;
+#[derive(Clone, Copy, Debug)]
+pub struct Reply {
+    /// The request's token and launch.
+    pub token: u32,
+    pub launch: u8,
+    /// By its index in its actor.
+    pub sm: u8,
+    pub content: Content,
+}
+
+/// What a reply carries, and how many sectors of it.
+#[derive(Clone, Copy, Debug)]
+pub enum Content {
+    Acknowledgement,
+    Data(u8),
+    Texels(u8),
+    /// A whole line of instructions or constants.
+    ReadOnly,
+}

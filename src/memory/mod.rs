@@ -1,4 +1,6 @@
 //! Device memory contents, caches, interconnect and DRAM.
+//!
+//! The parts that SMs are built from too are here: `calendar`, `column`, `mail`, `port`, `prefetch` and `tags`.
 
 mod actor;
 mod address;
@@ -11,6 +13,8 @@ mod half_warps;
 mod interconnect;
 mod journal;
 mod l2;
+mod l2_map;
+mod mail;
 mod message;
 mod port;
 mod prefetch;
@@ -22,11 +26,13 @@ pub use actor::MemoryActor;
 pub use address::*;
 pub use calendar::{Calendar, NEVER};
 pub use coalescer::{LineAccess, coalesce};
-pub use column::Column;
+pub use column::{Column, SettledWorld};
 pub use contents::DeviceMemory;
 pub use half_warps::split_by_half_warps;
 pub use journal::{Change, Journal, Update, commit};
-pub use message::{Purpose, Reply, Request};
+pub use l2_map::{L2Map, L2Place};
+pub use mail::Mail;
+pub use message::{Content, Purpose, Reply, Request};
 pub use port::Port;
 pub use prefetch::prefetch;
 pub use tags::{Claim, Tags};

@@ -1,12 +1,12 @@
 //! A hint to the host's caches. The simulated state is far larger than they are.
 
-/// Starts loading the start of `value`, which will be needed soon.
+/// Starts loading what lies at `address`, which need not be valid.
 #[inline(always)]
-pub fn prefetch<T>(value: &T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing.
+    // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads nor faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(value).cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
-    let _ = value;
+    let _ = address;
 }

@@ -4,22 +4,23 @@ use bytemuck::Zeroable;
 
 use super::{Interleave, Line, prefetch};
 
-/// Tags are compared this many at a time.
-const CHUNK: usize = 8;
-
 /// Says which slot holds a line. The cache keeps whatever else it knows of a line by slot.
-#[derive(Clone, Default)]
-pub struct Tags {
+///
+/// Any number of ways works; `CHUNK` of them are compared at a time. Slots run through all sets before the next way,
+/// which keeps the state of neighbouring lines together in the host's memory.
+#[derive(Clone)]
+pub struct Tags<const CHUNK: usize> {
     sets: Interleave,
     ways: usize,
     chunks_per_set: usize,
-    chunks: Vec<Chunk>,
+    chunks: Vec<Chunk<CHUNK>>,
     clock: u32,
 }
 
 /// Ways of one set. All zeros is empty, so that the host need not back sets that are never used.
 #[derive(Clone, Copy, Zeroable)]
-struct Chunk {
+#[repr(C)]
+struct Chunk<const CHUNK: usize> {
     /// The complement of each way's line.
     tags: [u32; CHUNK],
     last_used: [u32; CHUNK],
@@ -32,7 +33,7 @@ pub enum Claim {
     Inserted(usize, Option<Line>),
 }
 
-impl Tags {
+impl<const CHUNK: usize> Tags<CHUNK> {
     pub fn new(lines: usize, ways: usize) -> Self {
         let ways = ways.min(lines).max(1);
         let (sets, chunks_per_set) = ((lines / ways).max(1), ways.div_ceil(CHUNK));
@@ -42,7 +43,7 @@ impl Tags {
 
     /// One more than the highest slot.
     pub fn slots(&self) -> usize {
-        self.chunks.len() / self.chunks_per_set * self.ways
+        self.sets.choices() * self.ways
     }
 
     pub fn clear(&mut self) {
@@ -51,57 +52,79 @@ impl Tags {
         }
     }
 
+    /// How lines are dealt to sets.
+    pub fn sets(&self) -> Interleave {
+        self.sets
+    }
+
     #[inline(always)]
-    pub fn prefetch(&self, line: Line) {
-        let first = self.sets.deal(line).0 * self.chunks_per_set;
-        self.chunks[first..first + self.chunks_per_set].iter().for_each(prefetch);
+    fn set_of(&self, line: Line) -> usize {
+        self.sets.deal(line).0
+    }
+
+    /// Readies the host's caches for a look into `set`.
+    #[inline(always)]
+    pub fn prefetch(&self, set: usize) {
+        let chunk = self.chunks.as_ptr().wrapping_add(set * self.chunks_per_set);
+        (0..size_of::<Chunk<CHUNK>>()).step_by(64).for_each(|offset| prefetch(chunk.wrapping_byte_add(offset)));
     }
 
     /// Looks `line` up, and marks it as used.
     #[inline(always)]
     pub fn find(&mut self, line: Line) -> Option<usize> {
-        self.find_in(self.sets.deal(line).0, line)
+        self.find_in(self.set_of(line), line)
     }
 
     /// Finds `line`, or gives it the slot that has gone unused for longest.
     #[inline(always)]
     pub fn claim(&mut self, line: Line) -> Claim {
-        let set = self.sets.deal(line).0;
+        self.claim_in(self.set_of(line), line)
+    }
+
+    /// As [`Self::claim`], where the line's set is known.
+    #[inline(always)]
+    pub fn claim_in(&mut self, set: usize, line: Line) -> Claim {
         if let Some(slot) = self.find_in(set, line) {
             return Claim::Found(slot);
         }
-        let (chunks, mut oldest) = (&mut self.chunks[set * self.chunks_per_set..][..self.chunks_per_set], u64::MAX);
-        for way in 0..self.ways {
-            oldest = oldest.min(u64::from(chunks[way / CHUNK].last_used[way % CHUNK]) << 32 | way as u64);
-        }
-        let way = oldest as u32 as usize;
-        let evicted = std::mem::replace(&mut chunks[way / CHUNK].tags[way % CHUNK], !line);
-        Claim::Inserted(self.touch(set, way), (evicted != 0).then_some(!evicted))
+        let (now, chunks) = (self.tick(), &mut self.chunks[set * self.chunks_per_set..][..self.chunks_per_set]);
+        let way = match &*chunks {
+            [chunk] if self.ways == CHUNK => {
+                position(&chunk.last_used, chunk.last_used.into_iter().fold(u32::MAX, u32::min))
+            }
+            _ => (0..self.ways).min_by_key(|way| chunks[way / CHUNK].last_used[way % CHUNK]),
+        };
+        let way = way.unwrap_or(0);
+        let chunk = &mut chunks[way / CHUNK];
+        let evicted = std::mem::replace(&mut chunk.tags[way % CHUNK], !line);
+        chunk.last_used[way % CHUNK] = now;
+        Claim::Inserted(self.slot(set, way), (evicted != 0).then_some(!evicted))
     }
 
     #[inline(always)]
     fn find_in(&mut self, set: usize, line: Line) -> Option<usize> {
-        for (number, chunk) in self.chunks[set * self.chunks_per_set..][..self.chunks_per_set].iter().enumerate() {
-            let mut hits = 0_u32;
-            for way in 0..CHUNK {
-                hits |= u32::from(chunk.tags[way] == !line) << way;
-            }
-            if hits != 0 {
-                return Some(self.touch(set, number * CHUNK + hits.trailing_zeros() as usize));
+        for number in 0..self.chunks_per_set {
+            let index = set * self.chunks_per_set + number;
+            if let Some(way) = position(&self.chunks[index].tags, !line) {
+                self.chunks[index].last_used[way % CHUNK] = self.tick();
+                return Some(self.slot(set, number * CHUNK + way));
             }
         }
         None
     }
 
-    /// Marks a way as used, and returns its slot.
     #[inline(always)]
-    fn touch(&mut self, set: usize, way: usize) -> usize {
+    fn slot(&self, set: usize, way: usize) -> usize {
+        way * self.sets.choices() + set
+    }
+
+    #[inline(always)]
+    fn tick(&mut self) -> u32 {
         if self.clock == u32::MAX {
             self.halve_clock();
         }
         self.clock += 1;
-        self.chunks[set * self.chunks_per_set + way / CHUNK].last_used[way % CHUNK] = self.clock;
-        set * self.ways + way
+        self.clock
     }
 
     #[cold]
@@ -112,13 +135,22 @@ impl Tags {
     }
 }
 
+/// As [`Iterator::position`], without a branch for each word.
+#[inline(always)]
+fn position<const N: usize>(words: &[u32; N], wanted: u32) -> Option<usize> {
+    let mut matches = 0_u32;
+    for (index, &word) in words.iter().enumerate() {
+        matches |= u32::from(word == wanted) << index;
+    }
+    (matches != 0).then(|| matches.trailing_zeros() as usize)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_least_recently_used_line_goes_first() {
-        let mut tags = Tags::new(3, 3);
+    fn evicts_the_least_recently_used<const CHUNK: usize>() {
+        let mut tags = Tags::<CHUNK>::new(3, 3);
         for line in [10, 20, 30] {
             assert!(matches!(tags.claim(line), Claim::Inserted(_, None)));
         }
@@ -128,8 +160,15 @@ mod tests {
     }
 
     #[test]
+    fn the_least_recently_used_line_goes_first_however_ways_are_chunked() {
+        evicts_the_least_recently_used::<2>();
+        evicts_the_least_recently_used::<3>();
+        evicts_the_least_recently_used::<8>();
+    }
+
+    #[test]
     fn an_aligned_run_as_long_as_the_cache_fits() {
-        let mut tags = Tags::new(96, 4);
+        let mut tags = Tags::<4>::new(96, 4);
         assert!((960..1056).all(|line| matches!(tags.claim(line), Claim::Inserted(_, None))));
     }
 }

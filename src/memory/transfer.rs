@@ -14,26 +14,40 @@ pub fn gather(memory: &[u8], offsets: &Lanes, bytes: u8, enabled: LaneMask, valu
         }
         return;
     }
-    let (words, _) = memory.as_chunks::<4>();
-    if enabled == 0 {
-        return;
+    match bytes {
+        _ if enabled == 0 => {}
+        4 => gather_words::<1>(memory, offsets, enabled, values),
+        8 => gather_words::<2>(memory, offsets, enabled, values),
+        _ => gather_words::<4>(memory, offsets, enabled, values),
     }
-    let (first, count) = (offsets.0[0] as usize / 4, usize::from(bytes / 4));
-    if enabled == LaneMask::MAX && has_stride(offsets, 0) {
-        values
-            .iter_mut()
-            .zip(&words[first..first + count])
-            .for_each(|(value, &word)| *value = Lanes([u32::from_le_bytes(word); WARP_SIZE]));
-    } else if enabled == LaneMask::MAX && bytes == 4 && has_stride(offsets, 4) {
-        let row = &words[first..first + WARP_SIZE];
-        values[0] = Lanes::from_fn(|lane| u32::from_le_bytes(row[lane]));
-    } else {
-        // Clamping lets idle lanes read something harmless, so the loop has no branch.
-        let last = (words.len() - count) as u32;
-        let starts = Lanes::from_fn(|lane| (offsets.0[lane] / 4).min(last));
-        for (word, value) in values.iter_mut().enumerate().take(count) {
-            value.blend(&Lanes::from_fn(|lane| u32::from_le_bytes(words[starts.0[lane] as usize + word])), enabled);
+}
+
+#[inline(always)]
+fn gather_words<const COUNT: usize>(memory: &[u8], offsets: &Lanes, enabled: LaneMask, values: &mut Words) {
+    let (elements, _) = memory.as_chunks::<4>().0.as_chunks::<COUNT>();
+    // An idle lane reads what an enabled one does, so that the loops have no branch.
+    let stand_in = offsets.0[enabled.trailing_zeros() as usize % WARP_SIZE];
+    let mut offsets = *offsets;
+    if enabled != LaneMask::MAX {
+        offsets.blend(&Lanes([stand_in; WARP_SIZE]), !enabled);
+    }
+    let (bytes, mut read) = (4 * COUNT as u32, [[[0; 4]; COUNT]; WARP_SIZE]);
+    let first = (stand_in / bytes) as usize;
+    if has_stride(&offsets, bytes) {
+        read.copy_from_slice(&elements[first..first + WARP_SIZE]);
+    } else if has_stride(&offsets, 0) {
+        for (value, word) in values.iter_mut().zip(elements[first]) {
+            value.set(&Lanes([u32::from_le_bytes(word); WARP_SIZE]), enabled);
         }
+        return;
+    } else {
+        let indices = Lanes::from_fn(|lane| offsets.0[lane] / bytes);
+        for (element, &index) in read.iter_mut().zip(&indices.0) {
+            *element = elements[index as usize];
+        }
+    }
+    for (word, value) in values.iter_mut().enumerate().take(COUNT) {
+        value.set(&Lanes::from_fn(|lane| u32::from_le_bytes(read[lane][word])), enabled);
     }
 }
 
@@ -56,14 +70,30 @@ pub fn scatter(memory: &mut [u8], offsets: &Lanes, bytes: u8, enabled: LaneMask,
         }
         return;
     }
-    let (words, _) = memory.as_chunks_mut::<4>();
-    if enabled == LaneMask::MAX && bytes == 4 && has_stride(offsets, 4) {
-        let row = &mut words[offsets.0[0] as usize / 4..][..WARP_SIZE];
-        return row.iter_mut().zip(values[0].0).for_each(|(to, word)| *to = word.to_le_bytes());
+    match bytes {
+        4 => scatter_words::<1>(memory, offsets, enabled, values),
+        8 => scatter_words::<2>(memory, offsets, enabled, values),
+        _ => scatter_words::<4>(memory, offsets, enabled, values),
     }
-    for (word, value) in values.iter().enumerate().take(usize::from(bytes / 4)) {
+}
+
+#[inline(always)]
+fn scatter_words<const COUNT: usize>(memory: &mut [u8], offsets: &Lanes, enabled: LaneMask, values: &[Lanes]) {
+    let (elements, _) = memory.as_chunks_mut::<4>().0.as_chunks_mut::<COUNT>();
+    let (bytes, values) = (4 * COUNT as u32, &values[..COUNT]);
+    let write = |element: &mut [[u8; 4]; COUNT], lane: usize| {
+        for (word, value) in element.iter_mut().zip(values) {
+            *word = value.0[lane].to_le_bytes();
+        }
+    };
+    if enabled == LaneMask::MAX && has_stride(offsets, bytes) {
+        let row = &mut elements[(offsets.0[0] / bytes) as usize..][..WARP_SIZE];
+        for (lane, element) in row.iter_mut().enumerate() {
+            write(element, lane);
+        }
+    } else {
         for lane in lanes_of(enabled) {
-            words[offsets.0[lane] as usize / 4 + word] = value.0[lane].to_le_bytes();
+            write(&mut elements[(offsets.0[lane] / bytes) as usize], lane);
         }
     }
 }

@@ -9,7 +9,8 @@ pub const DEFINITION: Definition<GreedyThenYoungest> =
     Definition::new("cggty", "Greedy then youngest, as in NVIDIA's cores since Turing", |setup| GreedyThenYoungest {
         by_block: setup.integer(BY_BLOCK) == 1,
     })
-    .with_keys(&[BY_BLOCK]);
+    .with_keys(&[BY_BLOCK])
+    .that_only_ranks();
 
 pub struct GreedyThenYoungest {
     by_block: bool,

@@ -11,17 +11,24 @@ pub struct Definition<P> {
     pub(super) summary: &'static str,
     pub(super) keys: &'static [Key],
     pub(super) build: fn(&Setup) -> P,
+    pub(super) only_ranks: bool,
 }
 
 impl<P> Definition<P> {
     /// A policy that models choose by `name`. `build` makes an instance: a warp policy has one for each SM.
     pub const fn new(name: &'static str, summary: &'static str, build: fn(&Setup) -> P) -> Self {
-        Self { name, summary, keys: &[], build }
+        Self { name, summary, keys: &[], build, only_ranks: false }
     }
 
     /// Gives it model keys, which are set as `scheduler.POLICY.KEY`.
     pub const fn with_keys(self, keys: &'static [Key]) -> Self {
         Self { keys, ..self }
+    }
+
+    /// Says that a warp policy keeps no state and never leaves a slot unused. The simulator then saves time: it tells
+    /// the policy of no event, and does not ask it to choose among one.
+    pub(super) const fn that_only_ranks(self) -> Self {
+        Self { only_ranks: true, ..self }
     }
 }
 

@@ -5,7 +5,8 @@ use super::{Definition, View, WarpId, WarpPolicy};
 pub const DEFINITION: Definition<GreedyThenOldest> =
     Definition::new("gto", "Greedy then oldest: the last warp while it is ready, then the oldest", |_| {
         GreedyThenOldest
-    });
+    })
+    .that_only_ranks();
 
 pub struct GreedyThenOldest;
 

@@ -3,7 +3,8 @@
 use super::{Definition, View, WarpId, WarpPolicy};
 
 pub const DEFINITION: Definition<LooseRoundRobin> =
-    Definition::new("lrr", "Loose round-robin: the first ready warp after the last one to issue", |_| LooseRoundRobin);
+    Definition::new("lrr", "Loose round-robin: the first ready warp after the last one to issue", |_| LooseRoundRobin)
+        .that_only_ranks();
 
 pub struct LooseRoundRobin;
 

@@ -26,5 +26,5 @@ pub use block::{BlockPolicy, BlockView};
 pub use definition::{Definition, Key, Setup};
 pub use interface::{Event, View, Warp, WarpId, WarpPolicy};
 pub use registry::{Listing, Policies};
-pub use starvation::STARVATION;
+pub use starvation::{Guarded, STARVATION};
 pub use warp_set::WarpSet;

@@ -3,7 +3,7 @@
 use super::{Definition, View, WarpId, WarpPolicy};
 
 pub const DEFINITION: Definition<OldestFirst> =
-    Definition::new("oldest", "The oldest ready warp, whichever issued last", |_| OldestFirst);
+    Definition::new("oldest", "The oldest ready warp, whichever issued last", |_| OldestFirst).that_only_ranks();
 
 pub struct OldestFirst;
 

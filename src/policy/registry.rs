@@ -31,8 +31,8 @@ impl Default for Policies {
 /// The policies that a model may name.
 #[derive(Clone)]
 pub struct Policies {
-    warp: Vec<Entry<dyn WarpPolicy>>,
-    block: Vec<Entry<dyn BlockPolicy>>,
+    warp: Vec<Entry<Guarded>>,
+    block: Vec<Entry<Box<dyn BlockPolicy>>>,
 }
 
 /// A table of `[scheduler]`: a policy, or the protection from starvation that they share.
@@ -50,15 +50,15 @@ impl Listing {
     }
 }
 
-type Entry<P> = (Listing, Arc<dyn Fn(&Model, usize) -> Box<P> + Send + Sync>);
+type Entry<P> = (Listing, Arc<dyn Fn(&Model, usize) -> P + Send + Sync>);
 
 impl Policies {
     /// Adds a warp policy, in place of any that has its name.
     pub fn with_warp_policy<P: WarpPolicy + 'static>(mut self, definition: Definition<P>) -> Self {
-        let Definition { name, summary, keys, build } = definition;
-        let build = move |model: &Model, sm| -> Box<dyn WarpPolicy> {
+        let Definition { name, summary, keys, build, only_ranks } = definition;
+        let build = move |model: &Model, sm| {
             let policy = build(&Setup::new(model, name, sm));
-            Box::new(Guarded::new(policy, &Setup::new(model, STARVATION.name, sm)))
+            Guarded::new(Box::new(policy), only_ranks, &Setup::new(model, STARVATION.name, sm))
         };
         self.warp.retain(|(listing, _)| listing.name != name);
         self.warp.push((Listing { name, summary, keys }, Arc::new(build)));
@@ -67,7 +67,7 @@ impl Policies {
 
     /// Adds a block policy, in place of any that has its name.
     pub fn with_block_policy<P: BlockPolicy + 'static>(mut self, definition: Definition<P>) -> Self {
-        let Definition { name, summary, keys, build } = definition;
+        let Definition { name, summary, keys, build, .. } = definition;
         let build = move |model: &Model, sm| -> Box<dyn BlockPolicy> { Box::new(build(&Setup::new(model, name, sm))) };
         self.block.retain(|(listing, _)| listing.name != name);
         self.block.push((Listing { name, summary, keys }, Arc::new(build)));
@@ -75,7 +75,7 @@ impl Policies {
     }
 
     /// An instance of the model's warp policy for SM number `sm`.
-    pub(crate) fn warp_policy(&self, model: &Model, sm: usize) -> Result<Box<dyn WarpPolicy>, String> {
+    pub(crate) fn warp_policy(&self, model: &Model, sm: usize) -> Result<Guarded, String> {
         self.check_keys(model)
             .and_then(|()| Ok(self.chosen_warp_policy(model)?.1(model, sm)))
             .map_err(|e| e.to_string())
@@ -108,11 +108,11 @@ impl Policies {
         self.warp_listings().chain(self.block_listings()).chain([STARVATION]).flat_map(Listing::keys)
     }
 
-    fn chosen_warp_policy(&self, model: &Model) -> Result<&Entry<dyn WarpPolicy>, Invalid> {
+    fn chosen_warp_policy(&self, model: &Model) -> Result<&Entry<Guarded>, Invalid> {
         choose(&self.warp, "scheduler.policy", &model.scheduler.policy)
     }
 
-    fn chosen_block_policy(&self, model: &Model) -> Result<&Entry<dyn BlockPolicy>, Invalid> {
+    fn chosen_block_policy(&self, model: &Model) -> Result<&Entry<Box<dyn BlockPolicy>>, Invalid> {
         choose(&self.block, "scheduler.block_policy", &model.scheduler.block_policy)
     }
 
@@ -137,7 +137,7 @@ impl Policies {
 }
 
 /// Finds a policy whatever the letter case and separators in `name`.
-fn choose<'a, P: ?Sized>(entries: &'a [Entry<P>], key: &str, name: &str) -> Result<&'a Entry<P>, Invalid> {
+fn choose<'a, P>(entries: &'a [Entry<P>], key: &str, name: &str) -> Result<&'a Entry<P>, Invalid> {
     let plain = |name: &str| name.trim().to_lowercase().replace(['_', ' '], "-");
     entries.iter().find(|(listing, _)| plain(listing.name) == plain(name)).ok_or_else(|| {
         let names = entries.iter().map(|(listing, _)| listing.name);

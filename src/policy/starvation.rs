@@ -7,6 +7,7 @@
 //! - A warp that the policy has passed over for a whole period gets a turn ahead of all others.
 
 use super::{Event, Key, Listing, Setup, View, WarpId, WarpPolicy, WarpSet};
+use crate::model::MAX_SCHEDULERS;
 
 const WAIT: Key =
     Key::integer("wait", 20_000, 2..=u32::MAX, "Most cycles that a ready warp is passed over before it gets a turn");
@@ -20,11 +21,15 @@ const TURN: Key = Key::integer(
 pub const STARVATION: Listing =
     Listing { name: "starvation", summary: "Overrules any warp policy that would starve a warp", keys: &[WAIT, TURN] };
 
-pub struct Guarded<P> {
-    policy: P,
+#[repr(C)]
+pub struct Guarded {
+    /// Set only while no warp is spinning or overdue.
+    is_calm: bool,
+    only_ranks: bool,
+    periods: [Period; MAX_SCHEDULERS as usize],
+    policy: Box<dyn WarpPolicy>,
     period: u64,
     turn: u32,
-    periods: Vec<Period>,
     spinning: Countdown,
     overdue: Countdown,
 }
@@ -63,16 +68,61 @@ impl Countdown {
     }
 }
 
-impl<P> Guarded<P> {
-    pub fn new(policy: P, setup: &Setup) -> Self {
+impl Guarded {
+    pub(super) fn new(policy: Box<dyn WarpPolicy>, only_ranks: bool, setup: &Setup) -> Self {
         Self {
+            is_calm: true,
+            only_ranks,
+            periods: Default::default(),
             policy,
             // A warp may last have issued just as the period before began.
             period: u64::from(setup.integer(WAIT) / 2),
             turn: setup.integer(TURN),
-            periods: vec![Period::default(); setup.schedulers],
             spinning: Countdown::new(),
             overdue: Countdown::new(),
+        }
+    }
+
+    /// What [`Self::select`] would choose, if there is no need to ask the policy.
+    #[inline(always)]
+    pub fn select_unasked(&mut self, cycle: u64, scheduler: usize, ready: WarpSet) -> Option<WarpId> {
+        let period = &mut self.periods[scheduler % MAX_SCHEDULERS as usize];
+        let warp = ready.only().filter(|_| self.is_calm & self.only_ranks & (cycle < period.end))?;
+        period.issued = period.issued | ready;
+        Some(warp)
+    }
+
+    #[inline(always)]
+    pub fn select(&mut self, view: &View) -> Option<WarpId> {
+        let scheduler = view.scheduler % MAX_SCHEDULERS as usize;
+        if view.cycle >= self.periods[scheduler].end {
+            self.end_period(view);
+        }
+        let choice = if self.is_calm { self.policy.select(view) } else { self.select_with_care(view) };
+        let period = &mut self.periods[scheduler];
+        period.ready = period.ready | view.ready;
+        let warp = choice?;
+        assert!(view.ready.contains(warp), "the warp policy chose warp {warp}, which is not ready");
+        period.issued.insert(warp);
+        choice
+    }
+
+    #[inline(always)]
+    pub fn observe(&mut self, cycle: u64, warp: WarpId, event: Event) {
+        match event {
+            Event::Yield => {
+                self.spinning.start(warp, self.turn);
+                self.is_calm = false;
+            }
+            Event::BarrierWait if !self.is_calm => self.spinning.warps.remove(warp),
+            Event::Exit if !self.is_calm => {
+                self.spinning.warps.remove(warp);
+                self.overdue.warps.remove(warp);
+            }
+            _ => {}
+        }
+        if !self.only_ranks {
+            self.policy.observe(cycle, warp, event);
         }
     }
 
@@ -82,11 +132,10 @@ impl<P> Guarded<P> {
         let ended = std::mem::replace(&mut self.periods[view.scheduler], next);
         for warp in ((ended.ready - ended.issued) & view.resident).iter() {
             self.overdue.start(warp, self.turn);
+            self.is_calm = false;
         }
     }
-}
 
-impl<P: WarpPolicy> Guarded<P> {
     #[cold]
     fn select_with_care(&mut self, view: &View) -> Option<WarpId> {
         let warp = (view.ready & self.overdue.warps).next_after(view.last).or_else(|| {
@@ -96,35 +145,7 @@ impl<P: WarpPolicy> Guarded<P> {
         })?;
         self.overdue.count(warp);
         self.spinning.count(warp);
+        self.is_calm = (self.spinning.warps | self.overdue.warps).is_empty();
         Some(warp)
-    }
-}
-
-impl<P: WarpPolicy> WarpPolicy for Guarded<P> {
-    fn select(&mut self, view: &View) -> Option<WarpId> {
-        if view.cycle >= self.periods[view.scheduler].end {
-            self.end_period(view);
-        }
-        let is_calm = (self.spinning.warps | self.overdue.warps).is_empty();
-        let choice = if is_calm { self.policy.select(view) } else { self.select_with_care(view) };
-        let period = &mut self.periods[view.scheduler];
-        period.ready = period.ready | view.ready;
-        let warp = choice?;
-        assert!(view.ready.contains(warp), "the warp policy chose warp {warp}, which is not ready");
-        period.issued.insert(warp);
-        choice
-    }
-
-    fn observe(&mut self, cycle: u64, warp: WarpId, event: Event) {
-        match event {
-            Event::Yield => self.spinning.start(warp, self.turn),
-            Event::BarrierWait => self.spinning.warps.remove(warp),
-            Event::Exit => {
-                self.spinning.warps.remove(warp);
-                self.overdue.warps.remove(warp);
-            }
-            _ => {}
-        }
-        self.policy.observe(cycle, warp, event);
     }
 }

@@ -1,32 +1,15 @@
 //! What an actor's systems share besides components: the clock, future events and the outbox.
 
-use std::sync::Mutex;
-
+use super::Fault;
+use super::alarms::{Alarm, Alarms, WarpList};
 use super::barriers::Arrival;
 use super::recorder::Recorder;
 use super::shared_banks::SharedAccess;
-use super::warp::Warp;
-use super::{Fault, Grid};
-use crate::banks::Banks;
-use crate::counters::{Counters, Stall};
 use crate::isa::Pc;
-use crate::memory::texture::Texture;
-use crate::memory::{Calendar, DeviceMemory, Reply, Request};
-use crate::model::Model;
+use crate::memory::{Calendar, Mail, Reply, Request};
 
-/// What all actors read, and none changes, during a window.
-pub struct Frozen {
-    pub model: Model,
-    pub shared_banks: Banks,
-    pub l1_banks: Banks,
-    pub memory: DeviceMemory,
-    /// By handle, less one.
-    pub textures: Vec<Texture>,
-    /// By launch slot.
-    pub grids: Vec<Grid>,
-    /// The one exception: what kernels print, with its cycle and SM. It is put in order after the window.
-    pub printed: Mutex<Vec<(u64, usize, Vec<u8>)>>,
-}
+/// Replies to a backlog of writes are known this far ahead.
+const REPLY_DAYS: usize = 8192;
 
 #[derive(Clone, Copy, Debug)]
 pub struct BlockStart {
@@ -43,47 +26,36 @@ pub struct BlockEnd {
     pub launch: usize,
 }
 
-/// One actor's counts for one launch.
-#[derive(Clone, Default)]
-pub struct Ledger {
-    /// One per instruction, or one for all.
-    pub counters: Vec<Counters>,
-    pub occupied_slots: u64,
-    pub sm_active_cycles: u64,
-    /// The launch has not ended before these are answered.
-    pub requests_in_flight: u64,
-    pub last_acknowledgement: u64,
-}
-
-impl Ledger {
-    #[inline(always)]
-    pub fn at(&mut self, pc: Pc) -> &mut Counters {
-        let index = (pc as usize).min(self.counters.len() - 1);
-        &mut self.counters[index]
-    }
-}
-
 /// An instruction in flight, by its warp's index in the actor.
 #[derive(Clone, Copy, Debug)]
 pub struct Issued {
-    pub warp: u32,
+    pub warp: u16,
     pub pc: Pc,
 }
 
+/// Warps are named by their index in the actor.
 #[derive(Clone, Copy, Debug)]
 pub enum Event {
-    /// A warp has waited out all that its next instruction needs.
-    Ready(u32),
+    /// An alarm that was too far off for [`Alarms`].
+    Alarm(Alarm),
     /// What blocked a warp is over.
-    Resume(u32),
+    Resume(u16),
     /// An exited warp has left the pipeline.
-    Drained(u32),
-    SourcesRead(Issued),
-    ResultWritten(Issued),
-    /// A gate of this scheduler opens.
-    GateOpens(u32),
-    /// The load/store unit of this SM can go on.
-    UnitFree(u32),
+    Drained(u16),
+    SourcesRead(u16, Pc),
+    ResultWritten(u16, Pc),
+}
+
+impl Issued {
+    #[inline(always)]
+    pub fn sources_read(self) -> Event {
+        Event::SourcesRead(self.warp, self.pc)
+    }
+
+    #[inline(always)]
+    pub fn result_written(self) -> Event {
+        Event::ResultWritten(self.warp, self.pc)
+    }
 }
 
 /// The schedulers or load/store units of an actor that have work in this cycle.
@@ -95,12 +67,12 @@ impl Busy {
 
     #[inline(always)]
     pub fn insert(&mut self, index: usize) {
-        self.0 |= 1 << index;
+        self.0 |= 1 << (index % Self::CAPACITY);
     }
 
     #[inline(always)]
     pub fn remove(&mut self, index: usize) {
-        self.0 &= !(1 << index);
+        self.0 &= !(1 << (index % Self::CAPACITY));
     }
 
     #[inline(always)]
@@ -126,51 +98,63 @@ pub struct Agenda {
     /// The device's number for the actor's first SM.
     pub first_sm: usize,
     pub events: Calendar<Event>,
-    pub replies: Calendar<Reply>,
+    pub replies: Calendar<Reply, REPLY_DAYS>,
     pub block_starts: Calendar<BlockStart>,
+    alarms: Alarms,
+    /// The warps whose alarms ring in this cycle.
+    pub woken: WarpList,
     pub schedulers: Busy,
     pub load_store_units: Busy,
     /// Issued in this cycle, for the systems that follow.
     pub shared_accesses: Vec<SharedAccess>,
     pub arrivals: Vec<Arrival>,
-    /// By launch slot.
-    pub ledgers: Vec<Ledger>,
     pub recorder: Option<Recorder>,
-    pub requests: Vec<Request>,
+    pub requests: Mail<Request>,
     pub block_ends: Vec<BlockEnd>,
     pub issued: u64,
     pub fault: Option<Fault>,
 }
 
 impl Agenda {
-    #[inline]
+    pub fn new(first_sm: usize, recorder: Option<Recorder>) -> Self {
+        Self { first_sm, recorder, ..Self::default() }
+    }
+
+    #[inline(always)]
     pub fn turn_to(&mut self, now: u64) {
         self.now = now;
         self.events.turn_to(now);
         self.replies.turn_to(now);
         self.block_starts.turn_to(now);
+        let ringing = self.alarms.take(now);
+        self.woken = ringing.warps;
+        self.schedulers.0 |= ringing.schedulers.0;
+        self.load_store_units.0 |= ringing.load_store_units.0;
     }
 
     /// The first cycle after the present one in which anything happens.
-    #[inline]
+    #[inline(always)]
     pub fn next_due(&self) -> u64 {
         if self.schedulers.is_empty() && self.load_store_units.is_empty() {
-            self.events.next().min(self.replies.next()).min(self.block_starts.next())
+            self.alarms.next(self.now).min(self.events.next()).min(self.replies.next()).min(self.block_starts.next())
         } else {
             self.now + 1
         }
     }
 
-    /// Keeps `warp` from issuing before `until`, and books the added wait under `reason`.
+    /// `at` must be after the present cycle.
     #[inline(always)]
-    pub fn hold(&mut self, warp: &mut Warp, reason: Stall, until: u64) {
-        if until > warp.ready_at {
-            self.ledgers[warp.launch].at(warp.threads.paths.pc).stalls[reason] += until - warp.ready_at;
-            if let Some(recorder) = &mut self.recorder {
-                std::hint::cold_path();
-                recorder.stall(warp.ready_at, until, warp.place, reason);
-            }
-            (warp.ready_at, warp.held_by) = (until, reason);
-        }
+    pub fn set_alarm(&mut self, at: u64, alarm: Alarm) {
+        if at - self.now <= Alarms::REACH { self.alarms.set(at, alarm) } else { self.set_far_alarm(at, alarm) }
+    }
+
+    #[cold]
+    fn set_far_alarm(&mut self, at: u64, alarm: Alarm) {
+        self.events.push(at, Event::Alarm(alarm));
+    }
+
+    #[inline(always)]
+    pub fn pop_woken(&mut self) -> Option<usize> {
+        self.alarms.pop_warp(&mut self.woken)
     }
 }

@@ -3,12 +3,11 @@
 use bevy_ecs::component::Component;
 
 use super::agenda::{BlockEnd, BlockStart, Event};
-use super::barriers::{Arrival, Barrier};
-use super::execute::{BARRIERS, BlockContents};
-use super::grid::coordinates;
+use super::barriers::{Arrival, Barriers};
+use super::execute::BlockContents;
 use super::machine::{Input, Machine, Units};
 use super::recorder::{BlockPlace, WarpPlace};
-use super::step::Hazards;
+use super::seat::Seat;
 use crate::counters::Stall;
 use crate::memory::Port;
 use crate::model::Model;
@@ -16,14 +15,15 @@ use crate::policy::{self, WarpSet};
 
 /// A block slot.
 #[derive(Component, Default)]
+#[repr(C)]
 pub struct Block {
     pub slots: WarpSet,
     /// Its warps: all, those that have not exited, and those that have not drained.
     pub warps: u32,
     pub running: u32,
     draining: u32,
-    pub barriers: [Barrier; BARRIERS],
     pub contents: BlockContents,
+    pub barriers: Barriers,
 }
 
 /// What an SM holds.
@@ -51,38 +51,23 @@ impl Residents {
 
 /// Starts the blocks that arrive in this cycle. The dispatcher has made sure that they fit.
 pub fn start_blocks(input: Input, units: Units) {
-    units.with(input, |machine| {
-        while let Some(start) = machine.agenda.block_starts.pop() {
-            machine.start_block(start);
-        }
-    });
+    let machine = &mut Machine::new(input, units);
+    while let Some(start) = machine.agenda.block_starts.pop() {
+        machine.start_block(start);
+    }
 }
 
 /// Ends every warp where it stands, so that the counts of a stopped run add up.
 pub fn abandon_warps(input: Input, units: Units) {
-    units.with(input, |machine| {
-        for index in 0..machine.warps.len() {
-            if machine.warps[index].holds_slot {
-                machine.abandon(index);
-            }
+    let machine = &mut Machine::new(input, units);
+    for index in 0..machine.warps.len() {
+        if machine.warps[index].holds_slot {
+            machine.seat(index).abandon();
         }
-    });
+    }
 }
 
 impl Machine<'_> {
-    fn abandon(&mut self, index: usize) {
-        let (warp, now) = (&mut self.warps[index], self.agenda.now);
-        self.agenda.hold(warp, warp.blocked_on.unwrap_or(Stall::NotSelected), now);
-        let counters = self.agenda.ledgers[warp.launch].at(warp.threads.paths.pc);
-        // A wait whose end is known has been booked in full.
-        let ahead = warp.ready_at - now;
-        let returned = ahead.min(counters.stalls[warp.held_by]);
-        counters.stalls[warp.held_by] -= returned;
-        counters.warp_cycles += ahead - returned;
-        self.schedulers[warp.scheduler].lose_slots(now, warp.held_by, counters);
-        self.free_slot(index);
-    }
-
     fn start_block(&mut self, start: BlockStart) {
         let (model, grid, now) = (&self.frozen.model, &self.frozen.grids[start.launch], self.agenda.now);
         let (sm_index, max_blocks) = (start.sm - self.agenda.first_sm, model.sm.max_blocks as usize);
@@ -104,10 +89,8 @@ impl Machine<'_> {
             blocks.iter_mut().enumerate().find(|(_, block)| block.slots.is_empty()).expect("the block fits");
         let warps = grid.shape.warps();
         (block.slots, block.warps, block.running, block.draining) = (slots, warps, warps, warps);
-        block.barriers = Default::default();
-        block.contents.index = coordinates(start.block, grid.shape.grid);
-        block.contents.shared.clear();
-        block.contents.shared.resize(grid.shape.shared_bytes as usize, 0);
+        block.barriers.reset();
+        block.contents.start(grid, start.block);
 
         let place = BlockPlace { sm: start.sm as u32, launch: grid.number, block: start.block };
         if let Some(recorder) = &mut self.agenda.recorder {
@@ -115,64 +98,77 @@ impl Machine<'_> {
         }
         for (number, slot) in slots.iter().enumerate() {
             let place = WarpPlace { block: place, slot: slot as u32, index: number as u32 };
-            self.start_warp(self.first_warp(sm_index) + slot, start.launch, block_slot, place);
+            let index = self.first_warp(sm_index) + slot;
+            self.warps[index].launch = start.launch;
+            self.seat(index).start(block_slot, place);
         }
     }
+}
 
-    fn start_warp(&mut self, index: usize, launch: usize, block: usize, place: WarpPlace) {
-        let (model, grid, now) = (&self.frozen.model, &self.frozen.grids[launch], self.agenda.now);
-        let warp = &mut self.warps[index];
-        let residents = &mut self.sms[warp.sm].residents;
-        (warp.launch, warp.place, warp.block) = (launch, place, warp.sm * model.sm.max_blocks as usize + block);
-        (warp.started_at, warp.ready_at, warp.fetched, warp.holds_slot) = (now, now, None, true);
-        warp.threads.start(grid, place.index);
-        warp.scoreboard.reset(if grid.hazards.is_some() { Hazards::entries(&grid.kernel) } else { 0 });
-        (self.statuses[index].arrival, self.statuses[index].block) = (residents.arrivals, block);
-        residents.arrivals += 1;
-        self.schedulers[warp.scheduler].admit(warp.slot, now);
-        self.agenda.hold(warp, Stall::NoInstruction, residents.launcher.pass(now, 1) + model.launch.warp_latency);
-        self.notify(index, policy::Event::Start { block });
-        self.prepare(index, now);
+impl Seat<'_> {
+    /// Takes in a warp of the block in this slot of the SM.
+    fn start(mut self, block: usize, place: WarpPlace) {
+        let (model, now, warp) = (&self.frozen.model, self.agenda.now, &mut *self.warp);
+        (warp.place, warp.block) = (place, warp.sm * model.sm.max_blocks as usize + block);
+        (warp.started_at, warp.ready_at, warp.fetched, warp.holds_slot) = (now, now, 0, true);
+        warp.threads.start(self.grid, place.index);
+        warp.scoreboard.reset(self.grid.scoreboard_entries);
+        (self.status.arrival, self.status.block) = (self.sm.residents.arrivals, block);
+        self.sm.residents.arrivals += 1;
+        self.scheduler.admit(warp.slot, now);
+        let launched = self.sm.residents.launcher.pass(now, 1);
+        self.hold(Stall::NoInstruction, launched + model.launch.warp_latency);
+        self.notify(policy::Event::Start { block });
+        self.prepare(now);
     }
 
-    /// A warp's last lane has exited.
-    pub fn exit(&mut self, index: usize) {
-        let warp = &mut self.warps[index];
-        let (scheduler, block) = (&mut self.schedulers[warp.scheduler], &mut self.blocks[warp.block]);
-        scheduler.resident.remove(warp.slot);
-        scheduler.last = None;
+    /// The warp's last lane has exited.
+    pub fn exit(mut self) {
+        let (block, slot) = (&mut self.blocks[self.warp.block], self.warp.slot);
+        self.scheduler.resident.remove(slot);
+        self.scheduler.last = None;
         block.running -= 1;
-        block.barriers.iter_mut().for_each(|barrier| barrier.exited += u32::from(barrier.passers.contains(warp.slot)));
-        if block.barriers.iter().any(|barrier| barrier.arrived != 0) {
-            self.agenda.arrivals.push(Arrival::Exit { warp: index });
+        if block.barriers.note_exit(slot) {
+            self.agenda.arrivals.push(Arrival::Exit { warp: self.warp.index.into() });
         }
-        self.agenda.hold(warp, Stall::Drain, self.agenda.now + self.frozen.model.launch.exit_latency);
-        self.agenda.events.push(warp.ready_at, Event::Drained(index as u32));
-        self.statuses[index].stall = Stall::Drain;
-        self.notify(index, policy::Event::Exit);
+        self.hold(Stall::Drain, self.agenda.now + self.frozen.model.launch.exit_latency);
+        self.agenda.events.push(self.warp.ready_at, Event::Drained(self.warp.index));
+        self.status.stall = Stall::Drain;
+        self.notify(policy::Event::Exit);
     }
 
     /// Lets an exited warp go once its results are in.
-    pub fn drain(&mut self, index: usize) {
-        if self.warps[index].in_flight == 0 { self.free_slot(index) } else { self.block(index, Stall::Drain) }
+    pub fn drain(mut self) {
+        if self.warp.in_flight == 0 { self.free() } else { self.block(Stall::Drain) }
     }
 
-    fn free_slot(&mut self, index: usize) {
-        let (warp, now) = (&mut self.warps[index], self.agenda.now);
-        warp.holds_slot = false;
-        let (ledger, pc) = (&mut self.agenda.ledgers[warp.launch], warp.threads.paths.pc);
-        ledger.at(pc).warp_cycles += now - warp.started_at;
-        let occupied = self.schedulers[warp.scheduler].dismiss(now, ledger.at(pc));
-        ledger.occupied_slots += occupied;
+    fn abandon(mut self) {
+        let now = self.agenda.now;
+        self.hold(self.warp.blocked_on.unwrap_or(Stall::NotSelected), now);
+        let (counters, held_by) = (self.ledger.at(self.pc()), self.warp.held_by);
+        // A wait whose end is known has been booked in full.
+        let ahead = self.warp.ready_at - now;
+        let returned = ahead.min(counters.stalls[held_by]);
+        counters.stalls[held_by] -= returned;
+        counters.warp_cycles += ahead - returned;
+        self.scheduler.lose_slots(now, held_by, counters);
+        self.free();
+    }
 
-        let (block, residents) = (&mut self.blocks[warp.block], &mut self.sms[warp.sm].residents);
+    fn free(self) {
+        let (now, counters, place) = (self.agenda.now, self.ledger.at(self.pc()), self.warp.place.block);
+        self.warp.holds_slot = false;
+        counters.warp_cycles += now - self.warp.started_at;
+        self.ledger.occupied_slots += self.scheduler.dismiss(now, counters);
+
+        let (block, residents) = (&mut self.blocks[self.warp.block], &mut self.sm.residents);
         block.draining -= 1;
         if block.draining == 0 {
             residents.slots = residents.slots - std::mem::take(&mut block.slots);
-            ledger.sm_active_cycles += now - std::mem::replace(&mut residents.active_since, now);
-            self.agenda.block_ends.push(BlockEnd { cycle: now, sm: warp.place.block.sm as usize, launch: warp.launch });
+            self.ledger.sm_active_cycles += now - std::mem::replace(&mut residents.active_since, now);
+            self.agenda.block_ends.push(BlockEnd { cycle: now, sm: place.sm as usize, launch: self.warp.launch });
             if let Some(recorder) = &mut self.agenda.recorder {
-                recorder.block_end(now, warp.place.block, self.statuses[index].block as u32);
+                recorder.block_end(now, place, self.status.block as u32);
             }
         }
     }

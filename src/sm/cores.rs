@@ -1,9 +1,8 @@
 //! A scheduler's execution pipes: INT, FP32, FP64 and tensor cores, SFUs and the rest.
 
 use bevy_ecs::component::Component;
-use enum_map::Enum;
 
-use super::machine::Machine;
+use super::scheduler::Scheduler;
 use super::step::Step;
 use crate::counters::Pipe;
 use crate::isa::WARP_SIZE;
@@ -18,8 +17,6 @@ pub struct Cores {
     /// How many cycles of work can wait in front of them.
     backlog: u64,
     free_at: u64,
-    /// Whether those of the SM's first scheduler serve in their place.
-    shared: bool,
 }
 
 /// How long one pass of a warp occupies a pipe.
@@ -30,12 +27,7 @@ pub fn pass_cycles(model: &Model, pipe: Pipe) -> f64 {
 
 impl Cores {
     pub fn new(model: &Model, pipe: Pipe) -> Self {
-        let size = &model.pipes[pipe];
-        Self {
-            backlog: u64::from(size.queue) * pass_cycles(model, pipe).ceil() as u64,
-            free_at: 0,
-            shared: size.shared,
-        }
+        Self { backlog: u64::from(model.pipes[pipe].queue) * pass_cycles(model, pipe).ceil() as u64, free_at: 0 }
     }
 }
 
@@ -54,24 +46,19 @@ impl Turn {
     }
 }
 
-impl Machine<'_> {
-    /// Sends `step` down a pipe `passes` times, from cycle `from` on.
+impl Scheduler {
+    /// Sends `step`, which issues at `now`, down a pipe `passes` times, from cycle `from` on.
     #[inline(always)]
-    pub fn occupy_pipe(&mut self, cores: &mut [Cores], scheduler: usize, step: &Step, from: u64, passes: u32) -> Turn {
-        let Some(pipes) = step.pipes else { return Turn { pipe: None, start: from, cycles: 0 } };
-        let now = self.agenda.now;
-        let choice = usize::from(!self.schedulers[scheduler].is_open(step.gates[0], now));
-        let (pipe, cycles) = (pipes[choice], step.occupies[choice] * passes);
-        let mut index = scheduler * PIPES + pipe.into_usize();
-        if cores[index].shared {
-            index -= self.schedulers[scheduler].number * PIPES;
-        }
-        let cores = &mut cores[index];
+    pub fn occupy_pipe(&mut self, cores: &mut [Cores], step: &Step, [now, from]: [u64; 2], passes: u32) -> Turn {
+        let Some(pipes) = &step.pipes else { return Turn { pipe: None, start: from, cycles: 0 } };
+        let choice = usize::from(!self.is_open(step.needs.gates[0], now));
+        let (pipe, gate, cycles) = (pipes[choice], step.needs.gates[choice], step.occupies[choice] * passes);
+        let cores = &mut cores[self.cores_behind(gate)];
         let start = cores.free_at.max(from);
         cores.free_at = start + u64::from(cycles);
         // The load/store unit's queue opens and closes its own gate.
         if pipe != Pipe::Lsu {
-            self.schedulers[scheduler].close(step.gates[choice], now + 1, cores.free_at.saturating_sub(cores.backlog));
+            self.close(gate, now + 1, cores.free_at.saturating_sub(cores.backlog));
         }
         Turn { pipe: Some(pipe), start, cycles }
     }

@@ -47,14 +47,14 @@ impl Counts {
         self.long &= self.busy;
     }
 
-    /// Why the counters in `mask` are not all zero.
-    #[inline]
-    pub fn waits_for(&self, mask: u8) -> Option<Stall> {
-        (self.busy & mask != 0).then_some(if self.long & mask != 0 {
-            Stall::LongScoreboard
-        } else {
-            Stall::ShortScoreboard
-        })
+    /// Fails with the reason to wait, unless the counters in `mask` are all zero.
+    #[inline(always)]
+    pub fn check(&self, mask: u8) -> Result<(), Stall> {
+        match (self.busy & mask, self.long & mask) {
+            (0, _) => Ok(()),
+            (_, 0) => Err(Stall::ShortScoreboard),
+            _ => Err(Stall::LongScoreboard),
+        }
     }
 
     /// The mask of `counter` if it exceeds `at_most`.

@@ -1,12 +1,15 @@
 //! Says where a kernel went wrong, or where its warps are.
 
+use bevy_ecs::prelude::*;
+
 use super::execute::Problem;
 use super::grid::coordinates;
-use super::machine::Machine;
+use super::seat::Seat;
 use super::warp::Warp;
 use super::{Frozen, Grid, blocks::Block};
 use crate::counters::Stall;
 use crate::isa::{Kernel, Pc, WARP_SIZE};
+use crate::memory::Column;
 
 /// Of several faults in a window, the least is the one reported.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,22 +42,31 @@ pub(super) fn describe_fault(grid: &Grid, block: [u32; 3], warp: u32, pc: Pc, pr
     format!("kernel `{name}` faulted: thread {thread:?} of block {block:?} {}\n  at {place}", problem.what)
 }
 
-impl Machine<'_> {
+impl Seat<'_> {
     #[cold]
-    pub fn fault(&mut self, index: usize, pc: Pc, problem: Problem) {
-        let warp = &self.warps[index];
-        let (grid, block) = (&self.frozen.grids[warp.launch], self.blocks[warp.block].contents.index);
-        let message = describe_fault(grid, block, warp.place.index, pc, &problem);
-        self.agenda.fault.get_or_insert(Fault { cycle: self.agenda.now, sm: warp.place.block.sm, message });
+    pub fn fault(self, pc: Pc, problem: Problem) {
+        let (place, block) = (self.warp.place, self.blocks[self.warp.block].contents.index);
+        let message = describe_fault(self.grid, block, place.index, pc, &problem);
+        self.agenda.fault.get_or_insert(Fault { cycle: self.agenda.now, sm: place.block.sm, message });
     }
 }
 
+/// Notes where each warp that has not exited is.
+pub fn find_warps(
+    (InRef(frozen), InMut(found)): (InRef<Frozen>, InMut<Vec<Whereabouts>>),
+    warps: Query<&Warp>,
+    Column(blocks): Column<Block>,
+) {
+    let running = warps.iter().filter(|warp| warp.threads.paths.live != 0);
+    found.extend(running.map(|warp| Whereabouts::of(frozen, warp, &blocks[warp.block])));
+}
+
 impl Whereabouts {
-    pub(super) fn of(frozen: &Frozen, warp: &Warp, block: &Block) -> Self {
+    fn of(frozen: &Frozen, warp: &Warp, block: &Block) -> Self {
         let (kernel, mut pc) = (&frozen.grids[warp.launch].kernel, warp.threads.paths.pc);
         let doing = if warp.blocked_on == Some(Stall::Barrier) {
             let number = warp.threads.barrier.number;
-            let barrier = &block.barriers[number as usize];
+            let barrier = block.barriers.get(number as usize);
             pc -= 1;
             format!(
                 "at barrier {number}, where {} of {} warps have arrived,",

@@ -49,8 +49,8 @@ pub struct Grid {
     pub bank_lines: Vec<Line>,
     pub(super) stack_bytes: u32,
     pub(super) steps: Vec<Step>,
-    /// Under a hardware scoreboard, each instruction's registers.
-    pub(super) hazards: Option<Vec<Hazards>>,
+    /// Of a warp's hardware scoreboard, if there is one.
+    pub(super) scoreboard_entries: usize,
     /// By warp of a block and axis: the threads' coordinates.
     pub(super) thread_indices: Vec<[Lanes; 3]>,
 }
@@ -70,8 +70,7 @@ impl Grid {
             bank_lines: Vec::new(),
             stack_bytes: (kernel.stack_bytes + model.sm.stack_bytes).next_multiple_of(16),
             steps: kernel.code.iter().map(|instruction| Step::new(model, &kernel, instruction, scoreboard)).collect(),
-            hazards: scoreboard
-                .then(|| kernel.code.iter().map(|instruction| Hazards::new(&kernel, instruction)).collect()),
+            scoreboard_entries: if scoreboard { Hazards::entries(&kernel) } else { 0 },
             thread_indices: (0..shape.warps()).map(|warp| [0, 1, 2].map(|axis| indices(warp, axis))).collect(),
             constants,
             kernel,

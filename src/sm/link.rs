@@ -2,7 +2,8 @@
 
 use super::agenda::Event;
 use super::machine::{Input, Machine, Units};
-use crate::memory::{Port, Purpose, Reply, Request, SECTOR_BYTES};
+use super::seat::Seat;
+use crate::memory::{Content, Port, Reply, Request, SECTOR_BYTES};
 use crate::model::Model;
 
 pub struct Link {
@@ -36,73 +37,83 @@ impl Link {
         let depth = u64::from(model.interconnect.queue_cycles);
         (self.requests.free_at() > now + depth).then(|| self.requests.free_at() - depth / 2)
     }
+
+    /// Returns when a reply's data is through the port.
+    #[inline(always)]
+    fn receive(&mut self, now: u64, sectors: u8) -> u64 {
+        self.replies.pass(now, sectors.into());
+        self.replies.free_at()
+    }
+
+    /// Counts off a write of the warp in `slot`, and says whether that waits at a fence.
+    #[inline(always)]
+    fn acknowledge(&mut self, slot: usize) -> bool {
+        let (writes, fenced) = &mut self.writes_by_warp[slot];
+        (self.writes, *writes) = (self.writes - 1, *writes - 1);
+        *fenced
+    }
 }
 
 /// Takes the L2's replies that arrive in this cycle.
 pub fn receive_replies(input: Input, units: Units) {
-    units.with(input, |machine| {
-        while let Some(reply) = machine.agenda.replies.pop() {
-            let sm = usize::from(reply.sm) - machine.agenda.first_sm;
-            machine.agenda.ledgers[usize::from(reply.launch)].requests_in_flight -= 1;
-            match reply.purpose {
-                Purpose::ReadOnly => machine.fill_read_only(sm, reply.line),
-                _ if reply.returns_data => {
-                    let port = &mut machine.sms[sm].link.replies;
-                    port.pass(machine.agenda.now, reply.reply_sectors());
-                    let arrived_at = port.free_at();
-                    match reply.purpose {
-                        Purpose::Texture => machine.fill_texels(sm, &reply, arrived_at),
-                        _ => machine.fill_l1(sm, &reply, arrived_at),
-                    }
+    let machine = &mut Machine::new(input, units);
+    while let Some(Reply { token, sm, launch, content }) = machine.agenda.replies.pop() {
+        let (model, now, agenda) = (&machine.frozen.model, machine.agenda.now, &mut *machine.agenda);
+        let (index, ledger) = (usize::from(sm), &mut machine.ledgers[usize::from(launch)]);
+        let sm = &mut machine.sms[index];
+        ledger.requests_in_flight -= 1;
+        match content {
+            Content::ReadOnly => sm.read_only.fill(agenda, token),
+            Content::Texels(sectors) => {
+                let arrived_at = sm.link.receive(now, sectors);
+                sm.texture_unit.fill(model, agenda, token, arrived_at);
+            }
+            Content::Data(sectors) => {
+                if sm.l1.is_full() {
+                    agenda.load_store_units.insert(index);
                 }
-                _ => machine.acknowledge(sm, &reply),
+                let arrived_at = sm.link.receive(now, sectors);
+                sm.fill_l1(model, agenda, token, arrived_at);
+            }
+            Content::Acknowledgement => {
+                if sm.link.is_full(model) {
+                    agenda.load_store_units.insert(index);
+                }
+                ledger.last_acknowledgement = now;
+                if sm.link.acknowledge(token as usize) {
+                    machine.seat(machine.first_warp(index) + token as usize).await_acknowledgements();
+                }
             }
         }
-    });
+    }
 }
 
-impl Machine<'_> {
-    /// Sends a request on behalf of a warp.
+impl Seat<'_> {
+    /// Sends a request on behalf of the warp.
     #[inline(always)]
-    pub fn send(&mut self, warp: usize, at: u64, request: Request) {
-        let warp = &self.warps[warp];
-        let leaves = self.sms[warp.sm].link.requests.pass(at, request.flits());
-        let (arrives, sm) = (leaves + self.frozen.model.interconnect.latency, warp.place.block.sm as u16);
-        self.agenda.ledgers[warp.launch].requests_in_flight += 1;
-        self.agenda.requests.push(Request { arrives, sm, launch: warp.launch as u8, ..request });
+    pub fn send(&mut self, at: u64, request: Request) {
+        let leaves = self.sm.link.requests.pass(at, request.flits());
+        let (sm, launch) = ((self.agenda.first_sm + self.warp.sm) as u16, self.warp.launch as u8);
+        let request = Request { sm, launch, place: self.frozen.l2_map.locate(request.line), ..request };
+        self.ledger.requests_in_flight += 1;
+        self.agenda.requests.post(leaves + self.frozen.model.interconnect.latency, request);
     }
 
     /// Sends a request whose reply is a bare acknowledgement.
     #[inline(always)]
-    pub fn send_write(&mut self, warp: usize, at: u64, request: Request) {
-        let (link, slot) = (&mut self.sms[self.warps[warp].sm].link, self.warps[warp].slot);
-        link.writes += 1;
-        link.writes_by_warp[slot].0 += 1;
-        self.send(warp, at, Request { returns_data: false, token: slot as u32, ..request });
+    pub fn send_write(&mut self, at: u64, request: Request) {
+        self.sm.link.writes += 1;
+        self.sm.link.writes_by_warp[self.warp.slot].0 += 1;
+        self.send(at, Request { returns_data: false, token: self.warp.slot as u32, ..request });
     }
 
-    fn acknowledge(&mut self, sm: usize, reply: &Reply) {
-        let link = &mut self.sms[sm].link;
-        if link.is_full(&self.frozen.model) {
-            self.agenda.load_store_units.insert(sm);
-        }
-        link.writes -= 1;
-        self.agenda.ledgers[usize::from(reply.launch)].last_acknowledgement = self.agenda.now;
-        let (writes, fenced) = &mut link.writes_by_warp[reply.token as usize];
-        *writes -= 1;
-        if *fenced {
-            self.await_acknowledgements(self.first_warp(sm) + reply.token as usize);
-        }
-    }
-
-    /// Ends a warp's fence once its writes are acknowledged, and no sooner than the window's commit.
-    pub fn await_acknowledgements(&mut self, index: usize) {
-        let warp = &self.warps[index];
-        let (writes, fenced) = &mut self.sms[warp.sm].link.writes_by_warp[warp.slot];
+    /// Ends the warp's fence once its writes are acknowledged, and no sooner than the window's commit.
+    pub fn await_acknowledgements(self) {
+        let (writes, fenced) = &mut self.sm.link.writes_by_warp[self.warp.slot];
         *fenced = *writes != 0;
         if !*fenced {
-            let done = warp.ready_at + self.frozen.model.load_store.device_fence_latency;
-            self.agenda.events.push(done.max(self.agenda.window_end), Event::Resume(index as u32));
+            let done = self.warp.ready_at + self.frozen.model.load_store.device_fence_latency;
+            self.agenda.events.push(done.max(self.agenda.window_end), Event::Resume(self.warp.index));
         }
     }
 }

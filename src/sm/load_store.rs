@@ -2,37 +2,41 @@
 
 use std::collections::VecDeque;
 
-use smallvec::SmallVec;
-
-use super::agenda::{Event, Frozen, Issued};
+use super::Frozen;
+use super::agenda::{Agenda, Event, Issued};
+use super::alarms::Alarm;
 use super::execute::{Scratch, Transfer, TransferKind};
 use super::machine::{Input, Machine, Units};
-use super::scheduler::Gate;
+use super::scheduler::{Gate, SHUT};
+use super::seat::Seat;
 use super::shared_banks::SharedAccess;
 use super::step::Step;
 use crate::banks::Kind;
 use crate::counters::{Pipe, Stall};
-use crate::isa::Scope;
+use crate::isa::{Scope, vectorised};
 use crate::memory::{LineAccess, NEVER};
 use crate::model::{MAX_SCHEDULERS, Model};
 
+const QUEUES: usize = MAX_SCHEDULERS as usize;
+
+#[repr(C, align(64))]
 pub struct LoadStoreUnit {
-    /// One per scheduler.
-    pub queues: SmallVec<[Queue; 4]>,
     /// Each queue's first entry that is not in the pipeline, as its `read_at` above the queue's number.
-    heads: [u64; MAX_SCHEDULERS as usize],
+    heads: [u64; QUEUES],
+    /// The least of `heads`.
+    first_head: u64,
     /// The pipeline's entries in order, each as the number of the queue that still stores it.
     pipeline: VecDeque<u8>,
-    /// What they take up of `load_store.pipeline_entries`.
-    pipeline_load: u32,
+    /// What is left of `load_store.pipeline_entries`. The last entry may overdraw it.
+    room: i64,
     /// When the pipeline can begin its next entry.
     accepts_at: u64,
     /// When the data array, which shared memory and the L1 both use, is free.
     pub array_free_at: u64,
-    /// The least of `heads`.
-    first_head: u64,
     /// When the unit is next woken, if that is known.
     wakes_at: u64,
+    /// One per scheduler.
+    queues: [Queue; QUEUES],
 }
 
 /// A scheduler's memory instructions. The first `admitted` have had their registers read.
@@ -66,34 +70,60 @@ pub struct Entry {
     pub latency: u32,
 }
 
+impl Entry {
+    #[inline(always)]
+    fn rank(&self, queue: usize) -> u64 {
+        self.read_at * QUEUES as u64 + queue as u64
+    }
+
+    /// No access ends before its sources have been reported as read.
+    #[inline(always)]
+    pub fn finish(&self, model: &Model, agenda: &mut Agenda, at: u64) {
+        agenda.events.push(at.max(agenda.now + model.load_store.source_latency), self.issued.result_written());
+    }
+}
+
 impl LoadStoreUnit {
     pub fn new(model: &Model) -> Self {
-        let queues = (0..model.sm.schedulers).map(|_| Queue::default()).collect();
         Self {
-            queues,
-            heads: [NEVER; MAX_SCHEDULERS as usize],
+            heads: [NEVER; QUEUES],
+            first_head: NEVER,
             pipeline: VecDeque::new(),
-            pipeline_load: 0,
+            room: model.load_store.pipeline_entries.into(),
             accepts_at: 0,
             array_free_at: 0,
-            first_head: NEVER,
             wakes_at: 0,
+            queues: Default::default(),
         }
     }
 
-    /// Notes which entry of a queue is next to be admitted.
     #[inline(always)]
-    fn update_head(&mut self, number: usize) {
-        let head = self.queues[number].entries.get(self.queues[number].admitted);
-        self.heads[number] = head.map_or(NEVER, |entry| entry.read_at * u64::from(MAX_SCHEDULERS) + number as u64);
-        self.first_head = self.heads.into_iter().fold(NEVER, u64::min);
+    pub fn queue(&mut self, number: usize) -> &mut Queue {
+        &mut self.queues[number % QUEUES]
     }
 
     /// When the entry that has waited longest can enter the pipeline.
     #[inline(always)]
-    fn next_admission(&self, model: &Model) -> u64 {
-        let is_stuck = self.first_head == NEVER || self.pipeline_load >= model.load_store.pipeline_entries;
-        if is_stuck { NEVER } else { self.first_head / u64::from(MAX_SCHEDULERS) }
+    fn next_admission(&self) -> u64 {
+        if self.first_head == NEVER || self.room <= 0 { NEVER } else { self.first_head / QUEUES as u64 }
+    }
+
+    /// Admits that entry. Returns its queue, and how many were waiting there.
+    #[inline(always)]
+    fn admit(&mut self, model: &Model, agenda: &mut Agenda) -> (usize, usize) {
+        let number = self.first_head as usize % QUEUES;
+        let queue = &mut self.queues[number];
+        let (entry, waiting) = (&queue.entries[queue.admitted], queue.entries.len() - queue.admitted);
+        if entry.reports_read {
+            agenda.events.push(agenda.now + model.load_store.source_latency, entry.issued.sources_read());
+        }
+        self.room -= i64::from(entry.size);
+        self.pipeline.push_back(number as u8);
+        queue.admitted += 1;
+        let head = queue.entries.get(queue.admitted).map_or(NEVER, |entry| entry.rank(number));
+        self.heads[number] = head;
+        self.first_head = self.heads.into_iter().fold(NEVER, u64::min);
+        (number, waiting)
     }
 
     /// Books the data array, and returns when its turn begins.
@@ -106,14 +136,14 @@ impl LoadStoreUnit {
 
     /// Takes an instruction through the data array and its result back to its scheduler, and returns
     /// when the last part leaves.
-    #[inline]
+    #[inline(always)]
     pub fn read_out(&mut self, model: &Model, queue: usize, from: u64, entry: &Entry) -> u64 {
         let cycles = u64::from(entry.bank_cycles.max(entry.line_cycles)).max(1);
         let start = self.use_array(from, cycles);
         let Some(further_words) = entry.transfer.and_then(|transfer| transfer.results.checked_sub(1)) else {
             return self.array_free_at - 1;
         };
-        let free_at = &mut self.queues[queue].return_free_at;
+        let free_at = &mut self.queue(queue).return_free_at;
         *free_at = start.max(*free_at) + cycles * model.load_store.return_cycles;
         *free_at - model.load_store.return_cycles + u64::from(further_words)
     }
@@ -138,23 +168,70 @@ fn line_cycles(frozen: &Frozen, scratch: &Scratch, transfer: Transfer) -> u16 {
 
 /// Moves instructions from the schedulers' queues into the pipeline, and serves the pipeline's head.
 pub fn serve_load_store_units(input: Input, units: Units) {
-    units.with(input, |machine| {
-        let busy = std::mem::take(&mut machine.agenda.load_store_units);
-        for sm in busy.members() {
-            machine.admit(sm);
-            let next = machine.serve_head(sm).min(machine.sms[sm].load_store.next_admission(&machine.frozen.model));
-            let (unit, now) = (&mut machine.sms[sm].load_store, machine.agenda.now);
+    serve_busy_units(&mut Machine::new(input, units));
+}
+
+vectorised! {
+    fn serve_busy_units(machine: &mut Machine) {
+        let (model, now) = (&machine.frozen.model, machine.agenda.now);
+        for sm in std::mem::take(&mut machine.agenda.load_store_units).members() {
+            let unit = &mut machine.sms[sm].load_store;
+            if unit.next_admission() <= now
+                && let (queue, waiting) = unit.admit(model, machine.agenda)
+                && waiting == model.load_store.queue_entries as usize
+            {
+                let scheduler = sm * model.sm.schedulers as usize + queue;
+                machine.schedulers[scheduler].open(Gate::of(Pipe::Lsu), now + 1);
+                machine.agenda.schedulers.insert(scheduler);
+            }
+            let served = machine.serve_head(sm);
+            let unit = &mut machine.sms[sm].load_store;
+            let next = served.min(unit.next_admission());
             if next <= now + 1 {
                 machine.agenda.load_store_units.insert(sm);
             } else if next != NEVER && next != unit.wakes_at {
                 unit.wakes_at = next;
-                machine.agenda.events.push(next, Event::UnitFree(sm as u32));
+                machine.agenda.set_alarm(next, Alarm::LoadStoreUnit(sm as u16));
             }
         }
-    });
+    }
 }
 
 impl Machine<'_> {
+    /// Serves the head of the pipeline as far as it can, and returns when to look again.
+    #[inline(always)]
+    fn serve_head(&mut self, sm: usize) -> u64 {
+        let (model, now) = (&self.frozen.model, self.agenda.now);
+        let unit = &mut self.sms[sm].load_store;
+        let Some(number) = unit.pipeline.front().map(|&number| usize::from(number)) else { return NEVER };
+        if unit.accepts_at > now {
+            return unit.accepts_at;
+        }
+        let entry = unit.queue(number).entries[0];
+        let mut accepts_at = now + 1;
+        match entry.transfer {
+            None => self.seat(entry.issued.warp.into()).await_acknowledgements(),
+            Some(_) if entry.line_cycles == 0 => {
+                let done = unit.read_out(model, number, now, &entry) + u64::from(entry.latency);
+                accepts_at = unit.array_free_at;
+                entry.finish(model, self.agenda, done);
+            }
+            Some(transfer) => match self.seat(entry.issued.warp.into()).access_l1(&entry, transfer) {
+                Ok(free_at) => accepts_at = accepts_at.max(free_at),
+                Err(retry_at) => return retry_at,
+            },
+        }
+        let unit = &mut self.sms[sm].load_store;
+        unit.accepts_at = accepts_at;
+        unit.pipeline.pop_front();
+        unit.room += i64::from(entry.size);
+        unit.queue(number).entries.pop_front();
+        unit.queue(number).admitted -= 1;
+        if unit.pipeline.is_empty() { NEVER } else { accepts_at }
+    }
+}
+
+impl Seat<'_> {
     /// Queues a memory instruction, whose addresses are in the SM's scratch, or a fence.
     #[inline(always)]
     pub fn enqueue(
@@ -165,9 +242,8 @@ impl Machine<'_> {
         transfer: Option<Transfer>,
         has_addresses: bool,
     ) {
-        let warp = &self.warps[issued.warp as usize];
-        let (sm, scheduler) = (&mut self.sms[warp.sm], &mut self.schedulers[warp.scheduler]);
-        let (queue, scratch) = (&mut sm.load_store.queues[scheduler.number], &sm.scratch);
+        let (unit, scratch, number) = (&mut self.sm.load_store, &self.sm.scratch, self.scheduler.number % QUEUES);
+        let queue = &mut unit.queues[number];
         let lines = if has_addresses { scratch.lines.as_slice() } else { &[] };
         let mut entry = Entry {
             issued,
@@ -185,36 +261,29 @@ impl Machine<'_> {
         if let Some(transfer) = transfer {
             if !lines.is_empty() {
                 entry.line_cycles = line_cycles(self.frozen, scratch, transfer);
-                queue.lines.extend(lines);
-                self.agenda.ledgers[warp.launch].at(issued.pc).l1_requests += 1;
+                lines.iter().for_each(|&line| queue.lines.push_back(line));
+                self.ledger.at(issued.pc).l1_requests += 1;
             }
             if let Some(kind) = transfer.banks {
-                let (addresses, enabled, position) =
-                    (scratch.shared_addresses, scratch.shared_lanes, queue.entries.len());
-                self.agenda.shared_accesses.push(SharedAccess {
-                    issued,
-                    kind,
-                    bytes: transfer.bytes,
-                    addresses,
-                    enabled,
-                    position,
-                });
+                let (addresses, enabled) = (scratch.shared_addresses, scratch.shared_lanes);
+                let (bytes, position) = (transfer.bytes, queue.entries.len());
+                self.agenda.shared_accesses.push(SharedAccess { issued, kind, bytes, addresses, enabled, position });
             }
         }
         queue.entries.push_back(entry);
         let waiting = queue.entries.len() - queue.admitted;
         if waiting == 1 {
-            sm.load_store.update_head(scheduler.number);
+            (unit.heads[number], unit.first_head) = (entry.rank(number), unit.first_head.min(entry.rank(number)));
         }
         if waiting >= self.frozen.model.load_store.queue_entries as usize {
-            scheduler.close(Gate::of(Pipe::Lsu), self.agenda.now + 1, NEVER);
+            self.scheduler.close(Gate::of(Pipe::Lsu), self.agenda.now + 1, SHUT);
         }
-        self.agenda.load_store_units.insert(warp.sm);
+        self.agenda.load_store_units.insert(self.warp.sm);
     }
 
     /// A fence follows the warp's earlier accesses through the unit.
-    pub fn fence(&mut self, issued: Issued, step: &Step, scope: Scope) {
-        self.block(issued.warp as usize, Stall::Membar);
+    pub fn fence(mut self, issued: Issued, step: &Step, scope: Scope) {
+        self.block(Stall::Membar);
         match scope {
             Scope::Block => {
                 let done = self.agenda.now + self.frozen.model.load_store.block_fence_latency;
@@ -222,62 +291,5 @@ impl Machine<'_> {
             }
             Scope::Device => self.enqueue(issued, step, self.agenda.now, None, false),
         }
-    }
-
-    /// Admits the entry that has waited longest, if it fits.
-    #[inline(always)]
-    fn admit(&mut self, sm: usize) {
-        let (model, now) = (&self.frozen.model, self.agenda.now);
-        let unit = &mut self.sms[sm].load_store;
-        if unit.next_admission(model) > now {
-            return;
-        }
-        let number = (unit.first_head % u64::from(MAX_SCHEDULERS)) as usize;
-        let entry = unit.queues[number].entries[unit.queues[number].admitted];
-        unit.pipeline.push_back(number as u8);
-        unit.pipeline_load += u32::from(entry.size);
-        let queue = &mut unit.queues[number];
-        queue.admitted += 1;
-        if queue.entries.len() - queue.admitted + 1 == model.load_store.queue_entries as usize {
-            let scheduler = sm * model.sm.schedulers as usize + number;
-            self.schedulers[scheduler].open(Gate::of(Pipe::Lsu), now + 1);
-            self.agenda.schedulers.insert(scheduler);
-        }
-        unit.update_head(number);
-        if entry.reports_read {
-            self.agenda.events.push(now + model.load_store.source_latency, Event::SourcesRead(entry.issued));
-        }
-    }
-
-    /// Serves the head of the pipeline as far as it can, and returns when to look again.
-    #[inline(always)]
-    fn serve_head(&mut self, sm: usize) -> u64 {
-        let (model, now) = (&self.frozen.model, self.agenda.now);
-        let unit = &mut self.sms[sm].load_store;
-        let Some(number) = unit.pipeline.front().map(|&number| usize::from(number)) else { return NEVER };
-        if unit.accepts_at > now {
-            return unit.accepts_at;
-        }
-        let entry = unit.queues[number].entries[0];
-        let mut accepts_at = now + 1;
-        match entry.transfer {
-            None => self.await_acknowledgements(entry.issued.warp as usize),
-            Some(_) if entry.line_cycles == 0 => {
-                let done = unit.read_out(model, number, now, &entry) + u64::from(entry.latency);
-                accepts_at = unit.array_free_at;
-                self.finish_access(&entry, done);
-            }
-            Some(transfer) => match self.access_l1(sm, number, transfer) {
-                Ok(free_at) => accepts_at = accepts_at.max(free_at),
-                Err(retry_at) => return retry_at,
-            },
-        }
-        let unit = &mut self.sms[sm].load_store;
-        unit.accepts_at = accepts_at;
-        unit.pipeline.pop_front();
-        unit.pipeline_load -= u32::from(entry.size);
-        unit.queues[number].entries.pop_front();
-        unit.queues[number].admitted -= 1;
-        if unit.pipeline.is_empty() { NEVER } else { accepts_at }
     }
 }

@@ -4,15 +4,18 @@
 
 mod actor;
 mod agenda;
+mod alarms;
 mod barriers;
 mod blocks;
 mod cores;
 mod dependences;
 mod execute;
 mod fault;
+mod frozen;
 mod grid;
 mod issue;
 mod l1;
+mod ledger;
 mod link;
 mod load_store;
 mod machine;
@@ -21,6 +24,7 @@ mod readiness;
 pub mod recorder;
 mod register_file;
 mod scheduler;
+mod seat;
 mod shared_banks;
 mod step;
 mod texture_unit;
@@ -28,7 +32,8 @@ mod untimed;
 mod warp;
 
 pub use actor::SmActor;
-pub use agenda::{BlockEnd, BlockStart, Frozen};
+pub use agenda::{BlockEnd, BlockStart};
 pub use fault::{Fault, Whereabouts};
-pub use grid::{Grid, Shape};
+pub use frozen::Frozen;
+pub use grid::{Grid, Shape, coordinates};
 pub use untimed::{Halt, Untimed};

@@ -1,152 +1,81 @@
 //! Takes a warp from one instruction to the moment when it could issue the next.
 
-use super::agenda::{Event, Issued};
-use super::machine::{Input, Machine, Units};
-use super::scheduler::Gate;
+use super::agenda::{Agenda, Event, Issued};
+use super::alarms::Alarm;
+use super::machine::{Input, Machine, Status, Units};
+use super::scheduler::{Gate, Scheduler};
+use super::seat::Seat;
 use super::step::Step;
+use super::warp::Warp;
 use crate::counters::Stall;
-use crate::isa::{Class, Operation, WARP_SIZE};
+use crate::isa::{Operation, Pc};
 use crate::memory::{NEVER, prefetch};
 
 /// Handles the events that are due: results arrive and waits end.
 pub fn wake_warps(input: Input, units: Units) {
-    units.with(input, |machine| {
-        while let Some(event) = machine.agenda.events.pop() {
-            match event {
-                Event::Ready(warp) => machine.end_wait(warp as usize),
-                Event::Resume(warp) => machine.resume(warp as usize),
-                Event::Drained(warp) => machine.drain(warp as usize),
-                Event::SourcesRead(issued) => machine.sources_read(issued),
-                Event::ResultWritten(issued) => machine.result_written(issued),
-                Event::GateOpens(scheduler) => machine.agenda.schedulers.insert(scheduler as usize),
-                Event::UnitFree(sm) => machine.agenda.load_store_units.insert(sm as usize),
-            }
+    let machine = &mut Machine::new(input, units);
+    while let Some(event) = machine.agenda.events.pop() {
+        match event {
+            Event::Alarm(Alarm::Warp(warp)) => machine.end_wait(warp.into()),
+            Event::Alarm(Alarm::Scheduler(scheduler)) => machine.agenda.schedulers.insert(scheduler.into()),
+            Event::Alarm(Alarm::LoadStoreUnit(sm)) => machine.agenda.load_store_units.insert(sm.into()),
+            Event::Resume(warp) => machine.resume(warp.into()),
+            Event::Drained(warp) => machine.seat(warp.into()).drain(),
+            Event::SourcesRead(warp, pc) => machine.sources_read(warp.into(), pc),
+            Event::ResultWritten(warp, pc) => machine.result_written(warp.into(), pc),
         }
-    });
+    }
 }
 
 impl Machine<'_> {
-    /// Works out what the warp's next instruction waits for. `earliest` is the next cycle in which
-    /// its scheduler chooses.
-    #[inline(always)]
-    pub fn prepare(&mut self, index: usize, earliest: u64) {
-        if let Err(reason) = self.await_operands(index) {
-            return self.block(index, reason);
-        }
-        let warp = &mut self.warps[index];
-        if warp.ready_at <= earliest {
-            self.make_ready(index, earliest);
-        } else {
-            self.statuses[index].stall = warp.held_by;
-            warp.gate_readings[1] = self.schedulers[warp.scheduler].blocked_cycles;
-            self.agenda.events.push(warp.ready_at, Event::Ready(index as u32));
-        }
-    }
-
     /// Stall counts stand still while a register conflict holds up the scheduler's pipeline.
     #[inline(always)]
-    fn end_wait(&mut self, index: usize) {
+    pub fn end_wait(&mut self, index: usize) {
         let (warp, now) = (&mut self.warps[index], self.agenda.now);
-        let blocked = self.schedulers[warp.scheduler].blocked_cycles;
-        let lost = blocked - std::mem::replace(&mut warp.gate_readings[1], blocked);
-        if lost == 0 || warp.held_by != Stall::Wait {
-            return self.make_ready(index, now);
-        }
-        self.agenda.hold(warp, Stall::Wait, now + lost);
-        self.agenda.events.push(now + lost, Event::Ready(index as u32));
-    }
-
-    /// Holds the warp for every wait whose end is known, and fails at the first whose end is not.
-    #[inline(always)]
-    fn await_operands(&mut self, index: usize) -> Result<(), Stall> {
-        self.fetch(index)?;
-        let warp = &mut self.warps[index];
-        let (grid, pc) = (&self.frozen.grids[warp.launch], warp.threads.paths.pc as usize);
-        let step = &grid.steps[pc];
-        let status = &mut self.statuses[index];
-        (status.next, status.next_is_load) = (step.class, step.is_load);
-        let mut counters = step.control.wait_mask;
-        if step.class == Class::Other
-            && let Operation::WaitCounters { counter, at_most, zero_mask } = grid.kernel.code[pc].operation
-        {
-            counters |= zero_mask | warp.counts.above(counter, at_most);
-        }
-        warp.counts.waits_for(counters).map_or(Ok(()), Err)?;
-        if let Some(hazards) = &grid.hazards {
-            match warp.scoreboard.clears(&hazards[pc], self.frozen.model.sm.guard_latency) {
-                (NEVER, reason) => return Err(reason),
-                (at, reason) => self.agenda.hold(warp, reason, at),
-            }
-        }
-        step.constant.map_or(Ok(()), |(bank, offset)| self.read_constant_operand(index, bank, offset))
-    }
-
-    #[inline(always)]
-    pub fn block(&mut self, index: usize, reason: Stall) {
-        self.warps[index].blocked_on = Some(reason);
-        self.statuses[index].stall = reason;
-    }
-
-    #[inline(always)]
-    fn make_ready(&mut self, index: usize, at: u64) {
-        let warp = &mut self.warps[index];
-        let &Step { gates, operands, .. } = &self.frozen.grids[warp.launch].steps[warp.threads.paths.pc as usize];
-        for register in operands.iter().filter_map(|&number| warp.threads.registers.vector.get(usize::from(number))) {
-            prefetch(&register.0[0]);
-            prefetch(&register.0[WARP_SIZE / 2]);
-        }
         let scheduler = &mut self.schedulers[warp.scheduler];
-        scheduler.make_ready(warp.slot, gates);
-        warp.gate_readings = [gates[0], Gate::DISPATCH].map(|gate| scheduler.closed_cycles(gate, at));
-        self.statuses[index].stall = Stall::NotSelected;
-        self.agenda.schedulers.insert(warp.scheduler);
+        let lost = scheduler.blocked_cycles - warp.blocked_reading;
+        if lost == 0 || warp.held_by != Stall::Wait {
+            return make_ready(warp, &mut self.statuses[index], scheduler, self.agenda, now);
+        }
+        let mut seat = self.seat(index);
+        seat.hold(Stall::Wait, now + lost);
+        seat.wait();
     }
 
     /// Books the time for which a warp was blocked, and looks again at what it needs.
-    #[inline]
-    pub fn resume(&mut self, index: usize) {
-        let (warp, now) = (&mut self.warps[index], self.agenda.now);
-        let Some(reason) = warp.blocked_on.take() else { return };
-        self.agenda.hold(warp, reason, now);
-        if reason == Stall::Drain { self.drain(index) } else { self.prepare(index, now) }
+    #[inline(never)]
+    fn resume(&mut self, index: usize) {
+        let (now, mut seat) = (self.agenda.now, self.seat(index));
+        let Some(reason) = seat.warp.blocked_on.take() else { return };
+        seat.hold(reason, now);
+        if reason == Stall::Drain { seat.aside().drain() } else { seat.prepare(now) }
     }
 
-    fn sources_read(&mut self, Issued { warp: index, pc }: Issued) {
-        let warp = &mut self.warps[index as usize];
+    #[inline(always)]
+    fn sources_read(&mut self, index: usize, pc: Pc) {
+        let warp = &mut self.warps[index];
         if let Some(counter) = self.frozen.grids[warp.launch].steps[pc as usize].control.read_counter {
             warp.counts.release(counter);
         }
-        self.recheck(index as usize);
+        self.recheck(index);
     }
 
-    fn result_written(&mut self, Issued { warp: index, pc }: Issued) {
-        let warp = &mut self.warps[index as usize];
-        let grid = &self.frozen.grids[warp.launch];
-        let step = &grid.steps[pc as usize];
+    #[inline(always)]
+    fn result_written(&mut self, index: usize, pc: Pc) {
+        let (warp, now) = (&mut self.warps[index], self.agenda.now);
+        let step = &self.frozen.grids[warp.launch].steps[pc as usize];
         warp.in_flight -= 1;
         if let Some(counter) = step.control.write_counter {
             warp.counts.release(counter);
         }
-        if let Some(hazards) = &grid.hazards {
-            warp.scoreboard.write(&hazards[pc as usize], self.agenda.now, step.result_stall);
+        if let Some(hazards) = &step.hazards {
+            warp.scoreboard.write(hazards, now, step.result_stall);
         }
         if step.is_copy {
             warp.copies.land();
-            self.finish_copy_groups(index as usize, self.agenda.now);
+            self.seat(index).finish_copy_groups(now);
         }
-        self.recheck(index as usize);
-    }
-
-    pub fn finish_copy_groups(&mut self, index: usize, at: u64) {
-        while let Some(pc) = self.warps[index].copies.landed_group() {
-            let warp = &mut self.warps[index];
-            if let Operation::ArriveAfterCopies(operation) =
-                self.frozen.grids[warp.launch].kernel.code[pc as usize].operation
-            {
-                warp.threads.arrivals.apply_oldest(operation, &mut self.blocks[warp.block].contents.shared);
-            }
-            self.agenda.events.push(at, Event::ResultWritten(Issued { warp: index as u32, pc }));
-        }
+        self.recheck(index);
     }
 
     #[inline(always)]
@@ -155,4 +84,73 @@ impl Machine<'_> {
             self.resume(index);
         }
     }
+}
+
+impl Seat<'_> {
+    /// Works out what the warp's next instruction waits for. `earliest` is the next cycle in which
+    /// its scheduler chooses.
+    #[inline(always)]
+    pub fn prepare(&mut self, earliest: u64) {
+        match self.await_operands() {
+            Err(reason) => self.block(reason),
+            Ok(()) if self.warp.ready_at > earliest => self.wait(),
+            Ok(()) => make_ready(self.warp, self.status, self.scheduler, self.agenda, earliest),
+        }
+    }
+
+    #[inline(always)]
+    fn wait(&mut self) {
+        (self.status.stall, self.warp.blocked_reading) = (self.warp.held_by, self.scheduler.blocked_cycles);
+        self.agenda.set_alarm(self.warp.ready_at, Alarm::Warp(self.warp.index));
+    }
+
+    /// Holds the warp for every wait whose end is known, and fails at the first whose end is not.
+    #[inline(always)]
+    fn await_operands(&mut self) -> Result<(), Stall> {
+        self.fetch()?;
+        let step = self.step(self.pc());
+        (self.status.next, self.status.next_is_load, self.warp.needs) = (step.class, step.is_load, step.needs);
+        if step.waits_for_more { self.await_more(step) } else { self.warp.counts.check(step.control.wait_mask) }
+    }
+
+    #[inline(always)]
+    fn await_more(&mut self, step: &Step) -> Result<(), Stall> {
+        let mut counters = step.control.wait_mask;
+        if let Operation::WaitCounters { counter, at_most, zero_mask } = step.instruction.operation {
+            counters |= zero_mask | self.warp.counts.above(counter, at_most);
+        }
+        self.warp.counts.check(counters)?;
+        if let Some(hazards) = &step.hazards {
+            match self.warp.scoreboard.clears(hazards, self.frozen.model.sm.guard_latency) {
+                (NEVER, reason) => return Err(reason),
+                (at, reason) => self.hold(reason, at),
+            }
+        }
+        match step.constant {
+            Some((bank, offset)) => self.read_constant_operand(bank, offset),
+            None => Ok(()),
+        }
+    }
+
+    pub fn finish_copy_groups(self, at: u64) {
+        while let Some(pc) = self.warp.copies.landed_group() {
+            if let Operation::ArriveAfterCopies(operation) = self.step(pc).instruction.operation {
+                self.warp.threads.arrivals.apply_oldest(operation, &mut self.blocks[self.warp.block].contents.shared);
+            }
+            self.agenda.events.push(at, Issued { warp: self.warp.index, pc }.result_written());
+        }
+    }
+}
+
+#[inline(always)]
+fn make_ready(warp: &mut Warp, status: &mut Status, scheduler: &mut Scheduler, agenda: &mut Agenda, at: u64) {
+    let (needs, registers) = (warp.needs, warp.threads.registers.vector.as_ptr());
+    for register in needs.operands.map(|number| registers.wrapping_add(number.into())) {
+        prefetch(register);
+        prefetch(register.wrapping_byte_add(64));
+    }
+    scheduler.make_ready(warp.slot, needs.gates);
+    warp.gate_readings = [scheduler.closed_cycles(needs.gates[0], at), scheduler.closed_cycles(Gate::DISPATCH, at)];
+    status.stall = Stall::NotSelected;
+    agenda.schedulers.insert(warp.scheduler);
 }

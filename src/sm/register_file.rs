@@ -3,7 +3,7 @@
 use bevy_ecs::component::Component;
 
 use crate::counters::Counters;
-use crate::isa::{Instruction, Place};
+use crate::isa::{Instruction, Place, ones_if};
 use crate::model;
 
 const MAX_BANKS: usize = 8;
@@ -11,7 +11,14 @@ const SLOTS: usize = 4;
 
 /// What an instruction reads from the banks.
 #[derive(Default)]
-pub struct BankReads(Box<[BankRead]>);
+pub struct BankReads {
+    /// By bank, if the reuse cache has none of them.
+    words: [u16; MAX_BANKS],
+    /// A bit for each entry of the reuse cache that it looks at, and for each that it fills.
+    entries: u32,
+    kept: u32,
+    each: Box<[BankRead]>,
+}
 
 /// The words that one operand slot reads from one bank.
 struct BankRead {
@@ -20,6 +27,13 @@ struct BankRead {
     slot: u8,
     words: u8,
     keep: bool,
+}
+
+impl BankRead {
+    #[inline(always)]
+    fn entry(&self) -> usize {
+        (usize::from(self.slot) * MAX_BANKS + usize::from(self.bank)) % (SLOTS * MAX_BANKS)
+    }
 }
 
 impl BankReads {
@@ -38,36 +52,63 @@ impl BankReads {
                 }
             }
         }
-        Self(reads.into())
+        Self::of(reads)
+    }
+
+    fn of(each: Vec<BankRead>) -> Self {
+        let mut reads = Self::default();
+        for read in &each {
+            reads.words[usize::from(read.bank)] += u16::from(read.words);
+            reads.entries |= 1 << read.entry();
+            reads.kept |= u32::from(read.keep) << read.entry();
+        }
+        Self { each: each.into(), ..reads }
     }
 }
 
 #[derive(Component, Default)]
+#[repr(C, align(64))]
 pub struct RegisterFile {
-    port_free_at: [u64; MAX_BANKS],
-    /// By slot and bank: one more than the register that is kept. A switch of warps empties it.
-    reuse_cache: [[u16; MAX_BANKS]; SLOTS],
+    /// By bank: for how long after the last read its port is booked.
+    backlog: [u16; MAX_BANKS],
+    last_read: u64,
     last_warp: usize,
+    /// The entries of the reuse cache that hold a register. A switch of warps empties it.
+    filled: u32,
+    reuse_cache: [u16; SLOTS * MAX_BANKS],
 }
 
 impl RegisterFile {
     /// Books the read ports, and returns by how many cycles the reads overrun the `window` that the
     /// pipeline allows them.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, now: u64, warp: usize, reads: &BankReads, window: u64, counters: &mut Counters) -> u64 {
-        if std::mem::replace(&mut self.last_warp, warp) != warp {
-            self.reuse_cache = Default::default();
+        self.filled &= ones_if(std::mem::replace(&mut self.last_warp, warp) == warp);
+        let uses_cache = self.filled & reads.entries | reads.kept != 0;
+        let words = if uses_cache { self.reuse(reads, counters) } else { reads.words };
+        let passed = (now - std::mem::replace(&mut self.last_read, now)).min(u16::MAX.into()) as u16;
+        let (mut backlog, mut longest) = (self.backlog, 0);
+        for bank in 0..MAX_BANKS {
+            backlog[bank] = backlog[bank].saturating_sub(passed).saturating_add(words[bank]);
+            longest = longest.max(if reads.words[bank] == 0 { 0 } else { backlog[bank] });
         }
-        let mut done = now;
-        for read in &reads.0 {
-            let (bank, tag) = (usize::from(read.bank) % MAX_BANKS, read.register + 1);
-            let kept = &mut self.reuse_cache[usize::from(read.slot) % SLOTS][bank];
-            let hit = std::mem::replace(kept, if read.keep { tag } else { 0 }) == tag;
+        self.backlog = backlog;
+        u64::from(longest).saturating_sub(window)
+    }
+
+    /// Goes through the reuse cache, and returns the words that are left to read from each bank.
+    #[inline(always)]
+    fn reuse(&mut self, reads: &BankReads, counters: &mut Counters) -> [u16; MAX_BANKS] {
+        let mut words = reads.words;
+        for read in &reads.each {
+            let (entry, bit) = (read.entry(), 1 << read.entry());
+            let hit = (std::mem::replace(&mut self.reuse_cache[entry], read.register) == read.register)
+                & (self.filled & bit != 0);
+            self.filled = if read.keep { self.filled | bit } else { self.filled & !bit };
             counters.register_reuse_hits += u64::from(hit);
-            self.port_free_at[bank] = self.port_free_at[bank].max(now) + if hit { 0 } else { read.words.into() };
-            done = done.max(self.port_free_at[bank]);
+            words[entry % MAX_BANKS] -= u16::from(read.words) * u16::from(hit);
         }
-        (done - now).saturating_sub(window)
+        words
     }
 }
 
@@ -84,7 +125,8 @@ mod tests {
             words: 1,
             keep,
         };
-        let (reads, mut file) = (BankReads(sources.iter().enumerate().map(read).collect()), RegisterFile::default());
+        let (reads, mut file) =
+            (BankReads::of(sources.iter().enumerate().map(read).collect()), RegisterFile::default());
         (0..100).fold(0, |now, _| now + 1 + file.read(now, 0, &reads, 3, &mut Counters::default()))
     }
 

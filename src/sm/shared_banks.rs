@@ -27,24 +27,21 @@ pub struct SharedAccess {
 }
 
 /// Works out for how long each new access will occupy the banks.
-pub fn resolve_bank_conflicts(input: Input, units: Units, banks: Query<&'static mut SharedBank>) {
-    units.with(input, |machine| resolve(machine, Column::of(banks).slice()));
-}
-
-fn resolve(Machine { frozen, agenda, sms, schedulers, warps, .. }: &mut Machine, banks: &mut [SharedBank]) {
+pub fn resolve_bank_conflicts(input: Input, units: Units, Column(banks): Column<SharedBank>) {
+    let Machine { frozen, agenda, ledgers, sms, schedulers, warps, .. } = Machine::new(input, units);
     let count = frozen.shared_banks.count() as usize;
     for access in &agenda.shared_accesses {
-        let (warp, pc) = (&warps[access.issued.warp as usize], access.issued.pc);
+        let (warp, pc) = (&warps[usize::from(access.issued.warp)], access.issued.pc);
         let &SharedAccess { kind, ref addresses, enabled, .. } = access;
         let mut cost = frozen.shared_banks.cost(kind, access.bytes.into(), addresses, enabled);
-        let queue = &mut sms[warp.sm].load_store.queues[schedulers[warp.scheduler].number];
+        let queue = sms[warp.sm].load_store.queue(schedulers[warp.scheduler].number);
         queue.entries[access.position].bank_cycles = cost.cycles.min(u16::MAX.into()) as u16;
 
         // Nsight Compute does not count an asynchronous copy as a shared access.
         if frozen.grids[warp.launch].steps[pc as usize].is_copy {
             cost = Cost::default();
         }
-        let counters = agenda.ledgers[warp.launch].at(pc);
+        let counters = ledgers[warp.launch].at(pc);
         counters.shared_requests += u64::from(cost.wavefronts != 0);
         counters.shared_wavefronts += u64::from(cost.wavefronts);
         counters.shared_bank_conflicts += u64::from(cost.conflicts);

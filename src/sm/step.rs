@@ -12,15 +12,19 @@ use crate::isa::{
 };
 use crate::model::Model;
 
+#[repr(C, align(64))]
 pub struct Step {
+    pub needs: Needs,
+    pub control: Control,
     pub class: Class,
     /// Whether it is arithmetic that needs no more than a turn in its pipe, as most instructions are.
     pub is_plain: bool,
-    /// Registers to fetch into the host's caches ahead of its issue.
-    pub operands: [u16; 3],
-    pub control: Control,
-    /// It may issue when either is open.
-    pub gates: [Gate; 2],
+    /// Whether a scoreboard or a dependence counter follows its result.
+    pub is_tracked: bool,
+    /// Whether it waits for more than its code and the counters in `control`.
+    pub waits_for_more: bool,
+    /// The cycles until its warp may issue again.
+    pub stall: u8,
     /// It takes the first that is free.
     pub pipes: Option<[Pipe; 2]>,
     /// How long it occupies each of `pipes`.
@@ -37,7 +41,21 @@ pub struct Step {
     pub is_copy: bool,
     /// The bank and offset of a constant operand.
     pub constant: Option<(u8, u16)>,
+    /// The cycles that its register reads may take. A slow pipe spreads them over its turn.
+    pub read_window: u32,
     pub reads: BankReads,
+    pub instruction: Instruction,
+    /// Under a hardware scoreboard, its registers.
+    pub hazards: Option<Hazards>,
+}
+
+/// What a warp must know of an instruction when it becomes ready to issue it.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    /// It may issue when either is open.
+    pub gates: [Gate; 2],
+    /// Registers to fetch into the host's caches ahead of its issue.
+    pub operands: [u16; 3],
 }
 
 impl Step {
@@ -56,16 +74,28 @@ impl Step {
         let access = if let Operation::Access(access) = &instruction.operation { Some(access) } else { None };
         let is_far = access.is_some_and(|access| matches!(access.space, Space::Global | Space::Local | Space::Generic));
         let is_queued = pipes.is_some_and(|[pipe, _]| pipe == Pipe::Lsu || model.pipes[pipe].queue > 0);
+        let control = if scoreboard { scoreboard_control(instruction, timing.latency) } else { instruction.control };
+        let occupies = pipes.map_or([0; 2], |pipes| pipes.map(occupies));
+        let constant = instruction.sources.iter().find_map(|source| match source.place {
+            Place::Constant { bank, offset } => Some((bank, offset)),
+            _ => None,
+        });
+        let counts_down = class == Class::Other && matches!(instruction.operation, Operation::WaitCounters { .. });
         Self {
             class,
             is_plain: matches!(instruction.operation, Operation::Compute(_))
                 && !(instruction.gathers || class == Class::Match || timing.pipes.contains(&Pipe::Lsu))
                 && !kernel.code.last().is_some_and(|last| std::ptr::eq(last, instruction)),
-            operands: operands(instruction),
-            control: if scoreboard { scoreboard_control(instruction, timing.latency) } else { instruction.control },
-            gates: pipes.map_or([Gate::OPEN; 2], |pipes| pipes.map(Gate::of)),
+            needs: Needs {
+                gates: pipes.map_or([Gate::OPEN; 2], |pipes| pipes.map(Gate::of)),
+                operands: operands(instruction),
+            },
+            control,
+            is_tracked: scoreboard || control.read_counter.is_some() || control.write_counter.is_some(),
+            waits_for_more: scoreboard || counts_down || constant.is_some(),
+            stall: control.stall.max(1 + u8::from(control.yields)),
             pipes,
-            occupies: pipes.map_or([0; 2], |pipes| pipes.map(occupies)),
+            occupies,
             latency: timing.latency as u32 + matrix_cycles.unwrap_or(0.0) as u32,
             result_stall: match instruction.operation {
                 _ if is_far => Stall::LongScoreboard,
@@ -85,10 +115,10 @@ impl Step {
                 && access
                     .is_some_and(|access| matches!(access.kind, AccessKind::Load { .. } | AccessKind::Copy { .. })),
             is_copy: access.is_some_and(|access| matches!(access.kind, AccessKind::Copy { .. })),
-            constant: instruction.sources.iter().find_map(|source| match source.place {
-                Place::Constant { bank, offset } => Some((bank, offset)),
-                _ => None,
-            }),
+            constant,
+            read_window: occupies[0].max(model.registers.read_cycles as u32),
+            instruction: instruction.clone(),
+            hazards: scoreboard.then(|| Hazards::new(kernel, instruction)),
             // PTX has no register numbers of its own, and queued instructions read when a port is idle.
             reads: if kernel.target.is_none() || is_queued {
                 BankReads::default()
@@ -99,7 +129,7 @@ impl Step {
     }
 }
 
-/// An instruction's first registers, sources first, padded with a number that no register has.
+/// An instruction's first registers, sources first, padded with the first of them.
 fn operands(instruction: &Instruction) -> [u16; 3] {
     let read = instruction.sources.iter().filter_map(|source| match source.place {
         Place::Register(number) => Some(number),
@@ -110,7 +140,8 @@ fn operands(instruction: &Instruction) -> [u16; 3] {
         _ => None,
     });
     let mut all = read.chain(written);
-    std::array::from_fn(|_| all.next().unwrap_or(u16::MAX))
+    let first = all.next().unwrap_or(0);
+    [first, all.next().unwrap_or(first), all.next().unwrap_or(first)]
 }
 
 /// How long a matrix product occupies one scheduler's tensor cores.
@@ -153,7 +184,7 @@ impl Hazards {
         kernel.predicates.max(1) as usize + UNIFORM_REGISTERS + kernel.registers as usize
     }
 
-    pub fn new(kernel: &Kernel, instruction: &Instruction) -> Self {
+    fn new(kernel: &Kernel, instruction: &Instruction) -> Self {
         let uniform = |number: u8| kernel.predicates.max(1) + u32::from(number) % UNIFORM_REGISTERS as u32;
         let vector = |number: u16| uniform(0) + UNIFORM_REGISTERS as u32 + u32::from(number);
         let predicate = |predicate: &Predicate| (predicate.number != 0).then_some(u32::from(predicate.number));

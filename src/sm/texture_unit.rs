@@ -4,12 +4,13 @@
 
 use std::collections::VecDeque;
 
-use super::agenda::{Event, Issued};
+use super::agenda::{Agenda, Issued};
 use super::cores::Turn;
 use super::execute::TextureWork;
-use super::machine::{Machine, Sm};
+use super::machine::Sm;
+use super::seat::Seat;
 use super::step::Step;
-use crate::memory::{Claim, LINE_BYTES, Line, Port, Purpose, Reply, Request, SectorMask, Tags};
+use crate::memory::{Claim, LINE_BYTES, Line, Port, Purpose, Request, SectorMask, Tags};
 use crate::model::Model;
 
 const WAYS: usize = 8;
@@ -26,7 +27,7 @@ pub struct TextureUnit {
 }
 
 struct Cache {
-    tags: Tags,
+    tags: Tags<WAYS>,
     valid: Vec<SectorMask>,
 }
 
@@ -55,6 +56,24 @@ impl TextureUnit {
     pub fn invalidate(&mut self) {
         self.cache.iter_mut().for_each(|cache| cache.tags.clear());
     }
+
+    /// Takes the data of a miss of the lookup with this number, which is through the SM's port at `arrived_at`.
+    pub fn fill(&mut self, model: &Model, agenda: &mut Agenda, number: u32, arrived_at: u64) {
+        let lookup = &mut self.waiting[number.wrapping_sub(self.returned) as usize];
+        (lookup.misses, lookup.ready_at) = (lookup.misses - 1, lookup.ready_at.max(arrived_at));
+        self.return_texels(model, agenda);
+    }
+
+    fn return_texels(&mut self, model: &Model, agenda: &mut Agenda) {
+        while let Some(lookup) = self.waiting.pop_front_if(|lookup| lookup.misses == 0) {
+            self.returned = self.returned.wrapping_add(1);
+            let start = self.data.pass(lookup.ready_at, lookup.wavefronts.into());
+            let free_at = &mut self.return_free_at[lookup.scheduler];
+            let returning = u64::from(lookup.wavefronts) * model.texture.return_cycles;
+            *free_at = (start.max(*free_at) + returning).max(self.data.free_at());
+            agenda.events.push(*free_at + lookup.latency, lookup.issued.result_written());
+        }
+    }
 }
 
 impl Cache {
@@ -69,58 +88,34 @@ impl Cache {
     }
 }
 
-impl Machine<'_> {
+impl Seat<'_> {
     /// Times a lookup, whose lines are in the SM's scratch.
     #[inline(never)]
-    pub fn look_up_texels(&mut self, issued: Issued, step: &Step, turn: Turn, work: TextureWork) {
-        let (model, index) = (&self.frozen.model, issued.warp as usize);
-        let warp = &self.warps[index];
-        let (sm, launch, scheduler) = (warp.sm, warp.launch, self.schedulers[warp.scheduler].number);
-        let unit = &self.sms[sm].texture_unit;
-        let (token, mut misses) = (unit.returned.wrapping_add(unit.waiting.len() as u32), 0);
-        for position in 0..self.sms[sm].scratch.lines.len() {
-            let Sm { texture_unit, l1, scratch, .. } = &mut self.sms[sm];
+    pub fn look_up_texels(mut self, issued: Issued, step: &Step, turn: Turn, work: TextureWork) {
+        let (model, unit) = (&self.frozen.model, &self.sm.texture_unit);
+        let (number, mut misses) = (unit.returned.wrapping_add(unit.waiting.len() as u32), 0);
+        for position in 0..self.sm.scratch.lines.len() {
+            let Sm { texture_unit, l1, scratch, .. } = self.sm;
             let (line, sectors) = (scratch.lines[position].line, scratch.lines[position].sectors());
             let missing = match &mut texture_unit.cache {
                 _ if model.l1.perfect => 0,
                 Some(cache) => cache.claim(line, sectors),
                 None => l1.claim_texels(line, sectors),
             };
-            let counters = self.agenda.ledgers[launch].at(issued.pc);
+            let counters = self.ledger.at(issued.pc);
             counters.texture_sectors += u64::from(sectors.count_ones());
             counters.texture_hits += u64::from((sectors & !missing).count_ones());
             if missing != 0 {
-                self.send(index, self.agenda.now, Request::read(Purpose::Texture, line, missing, token));
+                self.send(self.agenda.now, Request::read(Purpose::Texture, line, missing, number));
                 misses += 1;
             }
         }
-        self.agenda.ledgers[launch].at(issued.pc).texture_wavefronts += u64::from(work.wavefronts);
+        self.ledger.at(issued.pc).texture_wavefronts += u64::from(work.wavefronts);
         let latency = u64::from(step.latency)
             + u64::from(work.filters) * model.texture.filter_latency
             + u64::from(work.channels.saturating_sub(1)) * model.texture.channel_latency;
-        let waiting = Waiting { issued, scheduler, wavefronts: work.wavefronts, misses, ready_at: turn.start, latency };
-        self.sms[sm].texture_unit.waiting.push_back(waiting);
-        self.return_texels(sm);
-    }
-
-    /// Takes the data of a miss, which is through the SM's port at `arrived_at`.
-    #[inline(never)]
-    pub fn fill_texels(&mut self, sm: usize, reply: &Reply, arrived_at: u64) {
-        let unit = &mut self.sms[sm].texture_unit;
-        let lookup = &mut unit.waiting[reply.token.wrapping_sub(unit.returned) as usize];
-        (lookup.misses, lookup.ready_at) = (lookup.misses - 1, lookup.ready_at.max(arrived_at));
-        self.return_texels(sm);
-    }
-
-    fn return_texels(&mut self, sm: usize) {
-        let (unit, model) = (&mut self.sms[sm].texture_unit, &self.frozen.model.texture);
-        while let Some(lookup) = unit.waiting.pop_front_if(|lookup| lookup.misses == 0) {
-            unit.returned = unit.returned.wrapping_add(1);
-            let start = unit.data.pass(lookup.ready_at, lookup.wavefronts.into());
-            let free_at = &mut unit.return_free_at[lookup.scheduler];
-            *free_at =
-                (start.max(*free_at) + u64::from(lookup.wavefronts) * model.return_cycles).max(unit.data.free_at());
-            self.agenda.events.push(*free_at + lookup.latency, Event::ResultWritten(lookup.issued));
-        }
+        let (scheduler, wavefronts, unit) = (self.scheduler.number, work.wavefronts, &mut self.sm.texture_unit);
+        unit.waiting.push_back(Waiting { issued, scheduler, wavefronts, misses, ready_at: turn.start, latency });
+        unit.return_texels(model, self.agenda);
     }
 }

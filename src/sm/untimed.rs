@@ -5,11 +5,11 @@
 
 use std::ops::ControlFlow;
 
-use super::execute::{BARRIERS, BlockContents, Context, Effect, Scratch, Threads};
+use super::barriers::Barriers;
+use super::execute::{BlockContents, Context, Effect, Scratch, Threads};
 use super::fault::{describe_fault, locate};
-use super::grid::coordinates;
 use super::{Frozen, Grid};
-use crate::isa::WARP_SIZE;
+use crate::isa::Operation;
 use crate::memory::{self, Journal};
 
 /// The instructions that a warp runs before it lets others, in case it is waiting for them.
@@ -43,7 +43,7 @@ struct Block {
     seat: usize,
     contents: BlockContents,
     warps: Vec<(Threads, State)>,
-    barriers: [Barrier; BARRIERS],
+    barriers: Barriers,
     running: u32,
     instructions: u64,
     slept: u64,
@@ -53,16 +53,8 @@ struct Block {
 enum State {
     #[default]
     Ready,
-    AtBarrier(usize),
+    AtBarrier,
     Finished,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Barrier {
-    arrived: u32,
-    /// The threads that it waits for; 0 for the whole block.
-    threads: u32,
-    votes: [u32; 2],
 }
 
 impl<'a> Untimed<'a> {
@@ -153,18 +145,23 @@ impl<'a> Untimed<'a> {
                     })
                 }
                 Ok(Effect::Barrier { waits }) => {
-                    let (number, votes) = (threads.barrier.number as usize, std::mem::take(&mut threads.barrier.votes));
-                    let barrier = &mut block.barriers[number];
-                    (barrier.arrived, barrier.threads) = (barrier.arrived + 1, threads.barrier.threads);
-                    barrier.votes = [barrier.votes[0] + votes[0], barrier.votes[1] + votes[1]];
-                    *state = if waits { State::AtBarrier(number) } else { State::Ready };
+                    let number = threads.barrier.number as usize;
+                    block.barriers.arrive(warp, &mut threads.barrier, now, waits);
+                    *state = if waits { State::AtBarrier } else { State::Ready };
                     block.try_to_open(number);
                     return Ok(false);
                 }
                 Ok(Effect::Finished) => {
                     (*state, block.running) = (State::Finished, block.running - 1);
-                    (0..BARRIERS).for_each(|number| block.try_to_open(number));
+                    block.barriers.note_exit(warp);
+                    block.barriers.in_use().for_each(|number| block.try_to_open(number));
                     return Ok(false);
+                }
+                // Copies land at once.
+                Ok(Effect::CommitCopies) => {
+                    if let Operation::ArriveAfterCopies(operation) = instruction.operation {
+                        threads.arrivals.apply_oldest(operation, &mut block.contents.shared);
+                    }
                 }
                 Ok(Effect::Sleep { cycles }) => {
                     block.slept += u64::from(cycles);
@@ -197,10 +194,9 @@ impl<'a> Untimed<'a> {
 
 impl Block {
     fn start(&mut self, grid: &Grid, index: u64) {
-        (self.running, self.instructions, self.slept, self.barriers) = (grid.shape.warps(), 0, 0, Default::default());
-        self.contents.index = coordinates(index, grid.shape.grid);
-        self.contents.shared.clear();
-        self.contents.shared.resize(grid.shape.shared_bytes as usize, 0);
+        (self.running, self.instructions, self.slept) = (grid.shape.warps(), 0, 0);
+        self.barriers.reset();
+        self.contents.start(grid, index);
         self.warps.resize_with(self.running as usize, Default::default);
         for (number, (threads, state)) in (0..).zip(&mut self.warps) {
             threads.start(grid, number);
@@ -210,16 +206,10 @@ impl Block {
 
     #[inline]
     fn try_to_open(&mut self, number: usize) {
-        let Barrier { arrived, threads, votes } = self.barriers[number];
-        // Exited warps are not waited for, unless the barrier names only a part of the block.
-        let named = threads / WARP_SIZE as u32;
-        let expected = if named == 0 || named as usize == self.warps.len() { self.running } else { named };
-        if arrived == 0 || arrived < expected {
-            return;
-        }
-        self.barriers[number] = Barrier::default();
-        for (threads, state) in self.warps.iter_mut().filter(|(_, state)| *state == State::AtBarrier(number)) {
-            (threads.barrier.outcome, *state) = (votes, State::Ready);
+        let Some(barrier) = self.barriers.try_to_open(number, self.warps.len() as u32, self.running) else { return };
+        for warp in barrier.waiting.iter() {
+            let (threads, state) = &mut self.warps[warp];
+            (threads.barrier.outcome, *state) = (barrier.votes, State::Ready);
         }
     }
 }

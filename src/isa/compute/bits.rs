@@ -1,7 +1,7 @@
 //! Logic, shifts and bit counts.
 
 use super::{Operands, join};
-use crate::isa::{Lanes, Space, abi, lanes_where, ones_if, vectorised};
+use crate::isa::{Lanes, Space, abi, lanes_where, ones_if};
 
 /// Where a position or width is 32 or more, `wrap` takes it modulo 32; otherwise it is 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,25 +54,24 @@ pub enum Permute {
     ReplicateHalf,
 }
 
-vectorised! {
-    pub(super) fn execute(operation: &Bits, operands: &mut Operands) {
-        match *operation {
-            Bits::Logic { table } => {
-                let result = Lanes(operands.each(|_, [a, b, c]| look_up(table, a, b, c)));
-                if operands.writes_predicates() {
-                    operands.set(0, lanes_where(|lane| result.0[lane] != 0) | operands.predicate(0, false));
-                }
-                operands.write(0, &result);
+#[inline(always)]
+pub(super) fn execute(operation: &Bits, operands: &mut Operands) {
+    match *operation {
+        Bits::Logic { table } => {
+            let result = Lanes(operands.each(|_, [a, b, c]| look_up(table, a, b, c)));
+            if operands.writes_predicates() {
+                operands.set(0, lanes_where(|lane| result.0[lane] != 0) | operands.predicate(0, false));
             }
-            Bits::Shift(shift) if shift.left => operands.map(|_, [low, amount, high]| shift.left(low, amount, high)),
-            Bits::Shift(shift) => operands.map(|_, [low, amount, high]| shift.right(low, amount, high)),
-            Bits::Permute(Permute::Nibbles) => operands.map(|_, [a, selector, b]| permute(a, selector, b)),
-            Bits::Count => {
-                let flips = operands.modifier(0).flips();
-                operands.map(|_, [a]| (a ^ flips).count_ones());
-            }
-            _ => execute_rare(*operation, operands),
+            operands.write(0, &result);
         }
+        Bits::Shift(shift) if shift.left => operands.map(|_, [low, amount, high]| shift.left(low, amount, high)),
+        Bits::Shift(shift) => operands.map(|_, [low, amount, high]| shift.right(low, amount, high)),
+        Bits::Permute(Permute::Nibbles) => operands.map(|_, [a, selector, b]| permute(a, selector, b)),
+        Bits::Count => {
+            let flips = operands.modifier(0).flips();
+            operands.map(|_, [a]| (a ^ flips).count_ones());
+        }
+        _ => execute_rare(*operation, operands),
     }
 }
 

@@ -91,22 +91,21 @@ impl Float {
     }
 }
 
-vectorised! {
-    pub(super) fn execute(operation: &Float, mode: &FloatMode, operands: &mut Operands) {
-        if *mode != FloatMode::default() {
-            return execute_in_mode(operation, mode, operands);
+#[inline(always)]
+pub(super) fn execute(operation: &Float, mode: &FloatMode, operands: &mut Operands) {
+    if *mode != FloatMode::default() {
+        return execute_in_mode(operation, mode, operands);
+    }
+    let (on_a, on_b) = (operands.modifier(0).on_float(), operands.modifier(1).on_float());
+    let real = f32::from_bits;
+    match operation {
+        Float::Add => operands.map(|_, [a, b]| canonical(real(on_a(a)) + real(on_b(b)))),
+        Float::Multiply => operands.map(|_, [a, b]| canonical(real(on_a(a)) * real(on_b(b)))),
+        Float::MultiplyAdd => {
+            let on_c = operands.modifier(2).on_float();
+            operands.map(|_, [a, b, c]| canonical(real(on_a(a)).mul_add(real(on_b(b)), real(on_c(c)))));
         }
-        let (on_a, on_b) = (operands.modifier(0).on_float(), operands.modifier(1).on_float());
-        let real = f32::from_bits;
-        match operation {
-            Float::Add => operands.map(|_, [a, b]| canonical(real(on_a(a)) + real(on_b(b)))),
-            Float::Multiply => operands.map(|_, [a, b]| canonical(real(on_a(a)) * real(on_b(b)))),
-            Float::MultiplyAdd => {
-                let on_c = operands.modifier(2).on_float();
-                operands.map(|_, [a, b, c]| canonical(real(on_a(a)).mul_add(real(on_b(b)), real(on_c(c)))));
-            }
-            _ => choose(operation, false, operands),
-        }
+        _ => choose(operation, false, operands),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Integer arithmetic.
 
 use super::{Combine, Comparison, Operands, join};
-use crate::isa::{LaneMask, Lanes, Modifier, each_lane, has_lane, lanes_where, ones_if, vectorised};
+use crate::isa::{LaneMask, Lanes, Modifier, each_lane, has_lane, lanes_where, ones_if};
 
 /// An addend may be negated, which is `!x + 1` with that 1 counting towards the carry, or inverted.
 /// A subtraction's carry is therefore true where nothing was borrowed. An absent carry is 0.
@@ -43,39 +43,38 @@ impl Modifier {
     }
 }
 
-vectorised! {
-    pub(super) fn execute(operation: &Integer, operands: &mut Operands) {
-        match *operation {
-            Integer::Add => add(operands),
-            Integer::AddWide => {
-                let [a, b, c] = [0, 2, 4].map(|index| operands.wide(index));
-                operands.write_wide(0, &each_lane(|lane| a[lane].wrapping_add(b[lane]).wrapping_add(c[lane])));
-            }
-            Integer::MultiplyAdd => {
-                let (on_b, on_c, carry) = (operands.modifier(1), operands.modifier(2), operands.predicate(0, false));
-                operands.map(|lane, [a, b, c]| {
-                    let product = a.wrapping_mul(on_b.on_integer(b));
-                    product.wrapping_add(on_c.on_integer(c)).wrapping_add(has_lane(carry, lane).into())
-                });
-            }
-            Integer::MultiplyWide { signed } => multiply_wide(signed, operands),
-            Integer::ShiftAdd { shift } => add_to_shifted(&operands.each(|_, [a]| a << (shift % 32)), operands),
-            Integer::ShiftAddHigh { shift, sign_extend } => {
-                let low = operands.word(0).0;
-                let high = if sign_extend { each_lane(|lane| ones_if(low[lane] >> 31 != 0)) } else { operands.word(2).0 };
-                let shift = shift % 32;
-                add_to_shifted(&each_lane(|lane| high[lane] << shift | low[lane] >> 1 >> (31 - shift)), operands);
-            }
-            Integer::Compare { comparison, signed, combine } => {
-                let outcome = compare(comparison, signed, operands);
-                operands.set_combined(combine, outcome, !outcome);
-            }
-            Integer::MinMax { signed } => {
-                let (minimum, bias) = (operands.predicate(0, true), u32::from(signed) << 31);
-                operands.map(|lane, [a, b]| if (a ^ bias < b ^ bias) == has_lane(minimum, lane) { a } else { b });
-            }
-            Integer::Absolute => operands.map(|_, [a]| a.cast_signed().unsigned_abs()),
+#[inline(always)]
+pub(super) fn execute(operation: &Integer, operands: &mut Operands) {
+    match *operation {
+        Integer::Add => add(operands),
+        Integer::AddWide => {
+            let [a, b, c] = [0, 2, 4].map(|index| operands.wide(index));
+            operands.write_wide(0, &each_lane(|lane| a[lane].wrapping_add(b[lane]).wrapping_add(c[lane])));
         }
+        Integer::MultiplyAdd => {
+            let (on_b, on_c, carry) = (operands.modifier(1), operands.modifier(2), operands.predicate(0, false));
+            operands.map(|lane, [a, b, c]| {
+                let product = a.wrapping_mul(on_b.on_integer(b));
+                product.wrapping_add(on_c.on_integer(c)).wrapping_add(has_lane(carry, lane).into())
+            });
+        }
+        Integer::MultiplyWide { signed } => multiply_wide(signed, operands),
+        Integer::ShiftAdd { shift } => add_to_shifted(&operands.each(|_, [a]| a << (shift % 32)), operands),
+        Integer::ShiftAddHigh { shift, sign_extend } => {
+            let low = operands.word(0).0;
+            let high = if sign_extend { each_lane(|lane| ones_if(low[lane] >> 31 != 0)) } else { operands.word(2).0 };
+            let shift = shift % 32;
+            add_to_shifted(&each_lane(|lane| high[lane] << shift | low[lane] >> 1 >> (31 - shift)), operands);
+        }
+        Integer::Compare { comparison, signed, combine } => {
+            let outcome = compare(comparison, signed, operands);
+            operands.set_combined(combine, outcome, !outcome);
+        }
+        Integer::MinMax { signed } => {
+            let (minimum, bias) = (operands.predicate(0, true), u32::from(signed) << 31);
+            operands.map(|lane, [a, b]| if (a ^ bias < b ^ bias) == has_lane(minimum, lane) { a } else { b });
+        }
+        Integer::Absolute => operands.map(|_, [a]| a.cast_signed().unsigned_abs()),
     }
 }
 

@@ -75,25 +75,7 @@ impl Compute {
         constants: &Constants,
         enabled: LaneMask,
     ) {
-        let operands = &mut Operands::new(instruction, registers, constants, enabled);
-        match self {
-            Self::Move => copy(operands),
-            Self::Select => select(operands),
-            Self::Integer(operation) => integer::execute(operation, operands),
-            Self::Packed(operation) => operation.execute(operands),
-            Self::Bits(operation) => bits::execute(operation, operands),
-            Self::Predicates(operation) => operation.execute(operands),
-            Self::Float(operation, mode) => float::execute(operation, mode, operands),
-            Self::Double(operation, rounding) => double::execute(operation, *rounding, operands),
-            Self::Prefer { minimum, combine } => double::prefer(*minimum, *combine, operands),
-            Self::Half(operation) => self::half::execute(operation, operands),
-            Self::Transcendental(operation) => transcendental::execute(operation, operands),
-            Self::Convert(operation) => convert::convert(operation, operands),
-            Self::Pack(operation) => convert::pack(operation, operands),
-            Self::Collective(operation) => operation.execute(operands),
-            Self::Matrix(operation) => operation.execute(operands),
-            Self::Expanded(operation) => expanded::execute(operation, operands),
-        }
+        run(self, instruction, registers, constants, enabled);
     }
 
     /// The multiply-adds of a matrix product, which set its time on the tensor cores; otherwise 0.
@@ -106,21 +88,50 @@ impl Compute {
 }
 
 vectorised! {
-    fn copy(operands: &mut Operands) {
-        if operands.destination_count() == 1 {
-            let word = operands.word(0);
-            operands.write(0, &word);
-        } else {
-            let (low, high) = (operands.word(0), operands.word(1));
-            operands.write(0, &low);
-            operands.write(1, &high);
+    /// The commonest families are inlined here; the others choose their vector instructions themselves.
+    fn run(
+        compute: &Compute,
+        instruction: &Instruction,
+        registers: &mut Registers,
+        constants: &Constants,
+        enabled: LaneMask,
+    ) {
+        let operands = &mut Operands::new(instruction, registers, constants, enabled);
+        match compute {
+            Compute::Move => copy(operands),
+            Compute::Select => select(operands),
+            Compute::Integer(operation) => integer::execute(operation, operands),
+            Compute::Packed(operation) => operation.execute(operands),
+            Compute::Bits(operation) => bits::execute(operation, operands),
+            Compute::Predicates(operation) => operation.execute(operands),
+            Compute::Float(operation, mode) => float::execute(operation, mode, operands),
+            Compute::Double(operation, rounding) => double::execute(operation, *rounding, operands),
+            Compute::Prefer { minimum, combine } => double::prefer(*minimum, *combine, operands),
+            Compute::Half(operation) => self::half::execute(operation, operands),
+            Compute::Transcendental(operation) => transcendental::execute(operation, operands),
+            Compute::Convert(operation) => convert::convert(operation, operands),
+            Compute::Pack(operation) => convert::pack(operation, operands),
+            Compute::Collective(operation) => operation.execute(operands),
+            Compute::Matrix(operation) => operation.execute(operands),
+            Compute::Expanded(operation) => expanded::execute(operation, operands),
         }
     }
 }
 
-vectorised! {
-    fn select(operands: &mut Operands) {
-        let chosen = operands.predicate(0, true);
-        operands.map(|lane, [a, b]| if has_lane(chosen, lane) { a } else { b });
+#[inline(always)]
+fn copy(operands: &mut Operands) {
+    if operands.destination_count() == 1 {
+        let word = operands.word(0);
+        operands.write(0, &word);
+    } else {
+        let (low, high) = (operands.word(0), operands.word(1));
+        operands.write(0, &low);
+        operands.write(1, &high);
     }
+}
+
+#[inline(always)]
+fn select(operands: &mut Operands) {
+    let chosen = operands.predicate(0, true);
+    operands.map(|lane, [a, b]| if has_lane(chosen, lane) { a } else { b });
 }

@@ -21,7 +21,7 @@ fn model(lines: &str) -> Model {
 }
 
 struct Toy {
-    policy: Box<dyn WarpPolicy>,
+    policy: Guarded,
     warps: Vec<Warp>,
     resident: WarpSet,
     last: Option<WarpId>,
@@ -55,7 +55,7 @@ impl Toy {
         let Self { cycle, resident, last, .. } = *self;
         let view =
             View { cycle, scheduler: 0, ready: ready.iter().copied().collect(), resident, last, warps: &self.warps };
-        let choice = self.policy.select(&view);
+        let choice = self.policy.select_unasked(cycle, 0, view.ready).or_else(|| self.policy.select(&view));
         if let Some(warp) = choice {
             self.last = choice;
             self.tell(warp, Event::Issue(Class::Float));

@@ -1,11 +1,12 @@
 //! Memory instructions: their addresses, and where their values come from and go.
 
+use super::matrices::{MATRIX_ROWS, matrices_of_rows, rows_of_matrices};
 use super::spaces::{Job, Work};
-use super::{Context, Effect, Outcome, Threads, first_lane, problem};
+use super::{Context, Effect, Outcome, Threads, distinct, first_lane, problem};
 use crate::banks;
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Caching, Instruction, LaneMask, Lanes, Space, WARP_SIZE, abi,
-    lanes_of, lanes_where, vectorised,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Caching, Instruction, LaneMask, Lanes, Predicate, Space, WARP_SIZE,
+    abi, lanes_where, ones_if, vectorised,
 };
 use crate::memory::{Addresses, LineAccess, Words, split_by_half_warps};
 use crate::model::Coalescing;
@@ -69,16 +70,78 @@ impl Transfer {
     }
 }
 
-const MATRIX_ROWS: usize = 8;
-const ROW_BYTES: u8 = 16;
-
 vectorised! {
-    fn run(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome {
-        threads.access_lanes(instruction, access, enabled, context)
+    fn load(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
+        let (addresses, mut values) = (threads.addresses(instruction, access, context), Words::default());
+        let lanes = match access.kind {
+            AccessKind::LoadMatrices { .. } => enabled & rows_of(instruction.destinations.len()),
+            _ => enabled & threads.wanted(instruction),
+        };
+        let job = Job { work: Work::Load, bytes: access.bytes, addresses: &addresses, operands: &[] };
+        if !threads.perform(access.space, &job, lanes, &mut values, context)? {
+            return Ok(false);
+        }
+        match access.kind {
+            AccessKind::Load { signed: true } if access.bytes < 4 => {
+                let unused = 32 - 8 * u32::from(access.bytes);
+                values[0] = Lanes::from_fn(|lane| ((values[0].0[lane] << unused) as i32 >> unused) as u32);
+            }
+            AccessKind::LoadMatrices { transpose } => values = matrices_of_rows(&values, transpose),
+            _ => {}
+        }
+        threads.write(instruction, &values, enabled);
+        Ok(true)
     }
 }
 
+vectorised! {
+    /// Any access that is no load. Returns false if it must be replayed.
+    fn change(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
+        let (addresses, mut operands) = (threads.addresses(instruction, access, context), Words::default());
+        let data = instruction.sources.len().saturating_sub(ADDRESS_SOURCES).min(operands.len());
+        for (word, operand) in operands.iter_mut().enumerate().take(data) {
+            *operand = threads.source(instruction, ADDRESS_SOURCES + word, context);
+        }
+        let (lanes, work) = match access.kind {
+            AccessKind::Atomic(atomic) => (enabled, Work::Atomic(atomic, !instruction.destinations.is_empty())),
+            AccessKind::StoreMatrices { transpose } => {
+                operands = rows_of_matrices(&operands, transpose);
+                (enabled & rows_of(data), Work::Store)
+            }
+            AccessKind::Copy { shared_offset, size_in_address } => {
+                let to = Lanes::from_fn(|lane| {
+                    operands[0].0[lane].wrapping_add(operands[1].0[lane]).wrapping_add_signed(shared_offset)
+                });
+                let (reading, sizes) = (enabled & threads.wanted(instruction), (!size_in_address).then_some(&operands[2]));
+                return threads.copy(access.bytes, (addresses, reading), sizes, (to, enabled), context);
+            }
+            AccessKind::Prefetch => (enabled, Work::Prefetch),
+            _ => (enabled, Work::Store),
+        };
+        let operands = &operands[..if access.bytes == 16 { operands.len() } else { data }];
+        let (job, mut values) = (Job { work, bytes: access.bytes, addresses: &addresses, operands }, Words::default());
+        threads.perform(access.space, &job, lanes, &mut values, context)?;
+        if let AccessKind::Atomic(atomic) = access.kind {
+            threads.finish_atomic(instruction, atomic, &values, enabled, context.scratch);
+        }
+        Ok(true)
+    }
+}
+
+vectorised! {
+    pub(super) fn perform(threads: &mut Threads, space: Space, job: &Job, lanes: LaneMask, values: &mut Words, context: &mut Context) -> Outcome<bool> {
+        threads.perform(space, job, lanes, values, context)
+    }
+}
+
+/// The lanes that give the addresses of the rows of so many matrices.
+#[inline(always)]
+fn rows_of(matrices: usize) -> LaneMask {
+    LaneMask::MAX >> WARP_SIZE.saturating_sub(matrices * MATRIX_ROWS).min(WARP_SIZE - 1)
+}
+
 impl Threads {
+    #[inline(always)]
     pub(super) fn access(
         &mut self,
         instruction: &Instruction,
@@ -90,111 +153,77 @@ impl Threads {
         scratch.lines.clear();
         scratch.constants.clear();
         (scratch.global_lanes, scratch.shared_lanes) = (0, 0);
-        if enabled == 0 {
-            return Ok(effect(instruction, access, scratch));
+        if enabled != 0 {
+            let is_done = match access.kind {
+                AccessKind::Load { .. } | AccessKind::LoadMatrices { .. } => {
+                    load(self, instruction, access, enabled, context)?
+                }
+                _ => change(self, instruction, access, enabled, context)?,
+            };
+            if !is_done {
+                self.paths.pc -= 1;
+                return Ok(Effect::Replay);
+            }
+            if context.frozen.model.load_store.coalescing == Coalescing::HalfWarps {
+                let Scratch { lines, global_addresses, global_lanes, .. } = &mut *context.scratch;
+                split_by_half_warps(lines, global_addresses, *global_lanes, access.bytes);
+            }
         }
-        let effect = run(self, instruction, access, enabled, context)?;
-        if context.frozen.model.load_store.coalescing == Coalescing::HalfWarps {
-            let Scratch { lines, global_addresses, global_lanes, .. } = &mut *context.scratch;
-            split_by_half_warps(lines, global_addresses, *global_lanes, access.bytes);
-        }
-        self.paths.pc -= u32::from(matches!(effect, Effect::Replay));
-        Ok(effect)
+        Ok(effect(instruction, access, context.scratch))
+    }
+
+    /// The lanes that read memory; the others of a load or copy get zeros.
+    #[inline(always)]
+    fn wanted(&self, instruction: &Instruction) -> LaneMask {
+        self.registers.test(*instruction.predicate_sources.first().unwrap_or(&Predicate::TRUE))
     }
 
     #[inline(always)]
-    fn access_lanes(
+    fn finish_atomic(
         &mut self,
         instruction: &Instruction,
-        access: Access,
+        atomic: Atomic,
+        values: &Words,
         enabled: LaneMask,
-        context: &mut Context,
-    ) -> Outcome {
-        let (addresses, mut values) = (self.addresses(instruction, access, context), Words::default());
-        let data = instruction.sources.len().saturating_sub(ADDRESS_SOURCES).min(values.len());
-        let mut operands = Words::default();
-        for (word, operand) in operands.iter_mut().enumerate().take(data) {
-            *operand = self.source(instruction, ADDRESS_SOURCES + word, context);
+        scratch: &mut Scratch,
+    ) {
+        let succeeded =
+            if atomic.reports_success() { lanes_where(|lane| values[0].0[lane] != 0) } else { LaneMask::MAX };
+        for &predicate in &instruction.predicate_destinations {
+            self.registers.set(predicate, succeeded, enabled);
         }
-        let wanted = instruction
-            .predicate_sources
-            .first()
-            .map_or(enabled, |&predicate| enabled & self.registers.test(predicate));
-        let rows = |matrices: usize| {
-            enabled & LaneMask::MAX >> WARP_SIZE.saturating_sub(matrices * MATRIX_ROWS).min(WARP_SIZE - 1)
-        };
-        let (lanes, work) = match access.kind {
-            AccessKind::Load { .. } => (wanted, Work::Load),
-            AccessKind::Store => (enabled, Work::Store),
-            AccessKind::Atomic(atomic) => (enabled, Work::Atomic(atomic, !instruction.destinations.is_empty())),
-            AccessKind::LoadMatrices { .. } => (rows(instruction.destinations.len()), Work::Load),
-            AccessKind::StoreMatrices { transpose } => {
-                operands = rows_of_matrices(&operands, transpose);
-                (rows(data), Work::Store)
+        if atomic.merges_lanes() {
+            let mut leaders = 0;
+            for (_, lanes) in distinct(&scratch.shared_addresses, scratch.shared_lanes) {
+                leaders |= 1 << first_lane(lanes);
             }
-            AccessKind::Copy { shared_offset, size_in_address } => {
-                let to = Lanes::from_fn(|lane| {
-                    operands[0].0[lane].wrapping_add(operands[1].0[lane]).wrapping_add_signed(shared_offset)
-                });
-                let sizes = (!size_in_address).then_some(&operands[2]);
-                let done = self.copy(access.bytes, (addresses, wanted), sizes, (to, enabled), context)?;
-                return Ok(if done { effect(instruction, access, context.scratch) } else { Effect::Replay });
-            }
-            AccessKind::Prefetch => (enabled, Work::Prefetch),
-        };
-        let operands = &operands[..if access.bytes == ROW_BYTES { operands.len() } else { data }];
-        let job = Job { work, bytes: access.bytes, addresses: &addresses, operands };
-        if !self.perform(access.space, &job, lanes, &mut values, context)? {
-            return Ok(Effect::Replay);
+            scratch.shared_lanes = leaders;
         }
-        match access.kind {
-            AccessKind::Load { signed: true } if access.bytes < 4 => {
-                let unused = 32 - 8 * u32::from(access.bytes);
-                values[0] = Lanes::from_fn(|lane| ((values[0].0[lane] << unused) as i32 >> unused) as u32);
-            }
-            AccessKind::LoadMatrices { transpose } => values = matrices_of_rows(&values, transpose),
-            AccessKind::Atomic(atomic) => {
-                let succeeded =
-                    if atomic.reports_success() { lanes_where(|lane| values[0].0[lane] != 0) } else { LaneMask::MAX };
-                instruction
-                    .predicate_destinations
-                    .iter()
-                    .for_each(|&predicate| self.registers.set(predicate, succeeded, enabled));
-                if atomic.merges_lanes() {
-                    let scratch = &mut *context.scratch;
-                    let leaders = super::distinct(&scratch.shared_addresses, scratch.shared_lanes);
-                    scratch.shared_lanes = leaders.fold(0, |leaders, (_, lanes)| leaders | 1 << first_lane(lanes));
-                }
-            }
-            _ => {}
-        }
-        self.write(instruction, &values, enabled);
-        Ok(effect(instruction, access, context.scratch))
+        self.write(instruction, values, enabled);
     }
 
     #[inline(always)]
     fn addresses(&self, instruction: &Instruction, access: Access, context: &Context) -> Addresses {
         let (base, index) = (self.source(instruction, 0, context), self.source(instruction, 2, context));
+        let (shift, offset) = (u32::from(access.shift) % u32::BITS, access.offset.cast_unsigned());
+        let indexed = Lanes::from_fn(|lane| (base.0[lane] << shift).wrapping_add(index.0[lane]));
+        let low = Lanes::from_fn(|lane| indexed.0[lane].wrapping_add(offset));
         if !matches!(access.space, Space::Global | Space::Generic) {
-            let low = Lanes::from_fn(|lane| {
-                (base.0[lane] << access.shift).wrapping_add(index.0[lane]).wrapping_add_signed(access.offset)
-            });
             return Addresses { low, high: Lanes::default() };
         }
-        let base = Addresses { low: base, high: self.source(instruction, 1, context) };
-        let index = Addresses { low: index, high: self.source(instruction, 3, context) };
-        let sum = |lane| {
-            (base.of(lane) << access.shift).wrapping_add(index.of(lane)).wrapping_add_signed(access.offset.into())
-        };
-        Addresses {
-            low: Lanes::from_fn(|lane| sum(lane) as u32),
-            high: Lanes::from_fn(|lane| (sum(lane) >> 32) as u32),
-        }
+        // Words with carries take half the vector instructions of 64-bit sums.
+        let (base_high, index_high) = (self.source(instruction, 1, context), self.source(instruction, 3, context));
+        let high = Lanes::from_fn(|lane| {
+            let carries = u32::from(indexed.0[lane] < index.0[lane]).wrapping_add((low.0[lane] < offset).into());
+            let shifted = base_high.0[lane] << shift | base.0[lane] >> 1 >> (31 - shift);
+            shifted.wrapping_add(index_high.0[lane]).wrapping_add(carries).wrapping_add(ones_if(access.offset < 0))
+        });
+        Addresses { low, high }
     }
 
     /// Does `job` in whichever spaces its lanes address. Returns false if it must be replayed.
     #[inline(always)]
-    pub(super) fn perform(
+    fn perform(
         &mut self,
         space: Space,
         job: &Job,
@@ -232,62 +261,6 @@ impl Threads {
         }
         Ok(true)
     }
-
-    /// An asynchronous copy. Without `sizes`, the low bits of each address count the bytes to zero.
-    #[inline(never)]
-    fn copy(
-        &mut self,
-        bytes: u8,
-        (mut from, mut reading): (Addresses, LaneMask),
-        sizes: Option<&Lanes>,
-        (to, writing): (Lanes, LaneMask),
-        context: &mut Context,
-    ) -> Outcome<bool> {
-        let whole = u32::from(bytes);
-        let sizes = sizes.copied().unwrap_or_else(|| {
-            let zeros = from.low.0.map(|address| address % whole);
-            from.low = Lanes::from_fn(|lane| from.low.0[lane] - zeros[lane]);
-            Lanes(zeros.map(|zeros| whole - zeros))
-        });
-        reading &= lanes_where(|lane| sizes.0[lane] != 0);
-        let (full, mut values) = (reading & lanes_where(|lane| sizes.0[lane] >= whole), Words::default());
-        if !self.perform(
-            Space::Global,
-            &Job { work: Work::Load, bytes, addresses: &from, operands: &[] },
-            full,
-            &mut values,
-            context,
-        )? {
-            return Ok(false);
-        }
-        // A short copy may end at the very end of its buffer, so it reads byte by byte.
-        let mut lines = context.scratch.lines.len();
-        for byte in (0..whole).filter(|_| reading != full) {
-            let lanes = reading & !full & lanes_where(|lane| byte < sizes.0[lane]);
-            let (addresses, mut read) =
-                (Addresses { low: Lanes(from.low.0.map(|address| address | byte)), ..from }, Words::default());
-            if !self.perform(
-                Space::Global,
-                &Job { work: Work::Load, bytes: 1, addresses: &addresses, operands: &[] },
-                lanes,
-                &mut read,
-                context,
-            )? {
-                return Ok(false);
-            }
-            lanes_of(lanes).for_each(|lane| values[byte as usize / 4].0[lane] |= read[0].0[lane] << (byte % 4 * 8));
-            lines = if byte == 0 { context.scratch.lines.len() } else { lines };
-            context.scratch.lines.truncate(lines);
-        }
-        let addresses = Addresses { low: to, high: Lanes::default() };
-        self.perform(
-            Space::Shared,
-            &Job { work: Work::Store, bytes, addresses: &addresses, operands: &values },
-            writing,
-            &mut Words::default(),
-            context,
-        )
-    }
 }
 
 #[inline(always)]
@@ -313,37 +286,4 @@ fn effect(instruction: &Instruction, access: Access, scratch: &Scratch) -> Effec
         results: instruction.destinations.len() as u8,
         is_float: matches!(access.kind, AccessKind::Atomic(Atomic::FloatAdd { .. })),
     })
-}
-
-/// Lane `l` of a matrix register holds two elements of row `l / 4`, or with `transpose` of that column.
-/// Returns the row and column of its `half`.
-#[inline(always)]
-fn element_of(lane: usize, half: usize, transpose: bool) -> (usize, usize) {
-    let (across, along) = (lane / 4, lane % 4 * 2 + half);
-    if transpose { (along, across) } else { (across, along) }
-}
-
-/// From lanes that each hold a 16-byte row to registers that each hold an 8x8 matrix.
-fn matrices_of_rows(rows: &Words, transpose: bool) -> Words {
-    std::array::from_fn(|matrix| {
-        Lanes::from_fn(|lane| {
-            let element = |half| {
-                let (row, column) = element_of(lane, half, transpose);
-                rows[column / 2].0[matrix * MATRIX_ROWS + row] >> (column % 2 * 16) & 0xffff
-            };
-            element(0) | element(1) << 16
-        })
-    })
-}
-
-fn rows_of_matrices(matrices: &Words, transpose: bool) -> Words {
-    let mut rows = Words::default();
-    for (matrix, register) in matrices.iter().enumerate() {
-        for (lane, half) in (0..WARP_SIZE).flat_map(|lane| [(lane, 0), (lane, 1)]) {
-            let (row, column) = element_of(lane, half, transpose);
-            rows[column / 2].0[matrix * MATRIX_ROWS + row] |=
-                (register.0[lane] >> (half * 16) & 0xffff) << (column % 2 * 16);
-        }
-    }
-    rows
 }

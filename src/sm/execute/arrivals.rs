@@ -13,6 +13,10 @@ const WORD_BYTES: u8 = 8;
 pub struct Arrivals(VecDeque<(Lanes, LaneMask)>);
 
 impl Arrivals {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub fn apply_oldest(&mut self, operation: Mbarrier, shared: &mut [u8]) {
         if let Some((addresses, lanes)) = self.0.pop_front() {
             update(shared, &addresses, WORD_BYTES, lanes, (Atomic::Mbarrier(operation), &[]), &mut Words::default());

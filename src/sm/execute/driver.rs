@@ -3,6 +3,7 @@
 use std::ffi::{CString, c_char, c_int};
 use std::{iter, ptr};
 
+use super::access::perform;
 use super::spaces::{Job, Work};
 use super::{Context, Effect, Outcome, Threads, problem};
 use crate::isa::{Instruction, LaneMask, Lanes, Space, WARP_SIZE, abi, lanes_of};
@@ -64,7 +65,7 @@ impl Reader<'_, '_> {
         let (job, mut values) =
             (Job { work: Work::Load, bytes, addresses: &Addresses { low, high }, operands: &[] }, Words::default());
         self.context.scratch.lines.clear();
-        self.must_replay |= !self.threads.perform(Space::Generic, &job, 1 << self.lane, &mut values, self.context)?;
+        self.must_replay |= !perform(self.threads, Space::Generic, &job, 1 << self.lane, &mut values, self.context)?;
         Ok(u64::from(values[0].0[self.lane]) | u64::from(values[1].0[self.lane]) << 32)
     }
 

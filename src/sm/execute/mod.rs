@@ -2,9 +2,11 @@
 
 mod access;
 mod arrivals;
+mod copy;
 mod driver;
 mod exchange;
 mod flow;
+mod matrices;
 mod paths;
 mod spaces;
 mod special;
@@ -19,9 +21,9 @@ use paths::Paths;
 use stack::Stack;
 pub use texture::TextureWork;
 
-use super::{Frozen, Grid};
+use super::{Frozen, Grid, coordinates};
 use crate::isa::{
-    Barrier, Class, Instruction, LaneMask, Lanes, Operation, Registers, Scope, WARP_SIZE, lanes_of, lanes_where,
+    Barrier, Class, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE, lanes_of, lanes_where,
 };
 use crate::memory::Journal;
 use crate::policy::WarpId;
@@ -58,6 +60,15 @@ pub struct BarrierUse {
 pub struct BlockContents {
     pub index: [u32; 3],
     pub shared: Vec<u8>,
+}
+
+impl BlockContents {
+    /// Readies it for the block with this linear index.
+    pub fn start(&mut self, grid: &Grid, block: u64) {
+        self.index = coordinates(block, grid.shape.grid);
+        self.shared.clear();
+        self.shared.resize(grid.shape.shared_bytes as usize, 0);
+    }
 }
 
 /// What lies around a warp.
@@ -132,6 +143,7 @@ impl Threads {
         self.registers.reset(kernel.registers as usize, kernel.predicates as usize);
         self.stack.clear();
         self.exchanged.clear();
+        self.arrivals.clear();
         (self.number, self.barrier) = (number, BarrierUse::default());
     }
 
@@ -212,10 +224,8 @@ impl Threads {
     /// A source in every lane; zero if the instruction has none such.
     #[inline(always)]
     fn source(&self, instruction: &Instruction, index: usize, context: &Context) -> Lanes {
-        instruction
-            .sources
-            .get(index)
-            .map_or(Lanes::default(), |source| self.registers.read(source.place, &context.grid.constants))
+        let place = instruction.sources.get(index).unwrap_or(&Source::ZERO).place;
+        self.registers.read(place, &context.grid.constants)
     }
 
     /// Writes as many of `values` as the instruction has destinations.
@@ -229,11 +239,15 @@ impl Threads {
 
 /// Each distinct value among `lanes`, with the lanes that hold it.
 #[inline(always)]
-fn distinct(values: &Lanes, mut lanes: LaneMask) -> impl Iterator<Item = (u32, LaneMask)> {
-    std::iter::from_fn(move || {
-        let value = values.0[lanes_of(lanes).next()?];
-        let same = lanes & lanes_where(|lane| values.0[lane] == value);
-        lanes &= !same;
-        Some((value, same))
-    })
+fn distinct(values: &Lanes, lanes: LaneMask) -> impl Iterator<Item = (u32, LaneMask)> {
+    let mut left = lanes;
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let value = values.0[lanes_of(left).next()?];
+            let same = left & lanes_where(|lane| values.0[lane] == value);
+            left &= !same;
+            Some((value, same))
+        },
+    )
 }

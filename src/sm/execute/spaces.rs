@@ -148,7 +148,7 @@ impl Job<'_> {
             for (word, value) in values.iter_mut().enumerate().take(self.bytes.div_ceil(4).into()) {
                 let read = context.grid.constants.word(bank, (address & !3) as u16 + 4 * word as u16);
                 let read = read >> (address % 4 * 8) & u32::MAX >> (32 - 8 * self.bytes.min(4));
-                value.blend(&Lanes([read; WARP_SIZE]), same);
+                value.set(&Lanes([read; WARP_SIZE]), same);
             }
             context.scratch.constants.push(address);
         }

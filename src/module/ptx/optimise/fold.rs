@@ -5,7 +5,7 @@ use std::mem::take;
 use rustc_hash::FxHashMap;
 
 use super::possible_bits::PossibleBits;
-use crate::isa::{Bits, Class, Compute, Constants, Predicates, Registers, Special};
+use crate::isa::{Bits, Class, Compute, Constants, Predicate, Predicates, Registers, Special};
 use crate::module::ptx::graph::Structure;
 use crate::module::ptx::routine::*;
 
@@ -216,7 +216,11 @@ fn evaluate(compute: Compute, step: &Step) -> Inputs {
     compute.execute(&step.instruction(number), &mut registers, &Constants::default(), 1);
     let value = |output: &Value| match *output {
         Value::Word(variable) => immediate(registers.vector[usize::from(number(variable))].0[0]),
-        Value::Predicate(variable) if registers.predicates[usize::from(number(variable))] & 1 != 0 => TRUE,
+        Value::Predicate(variable)
+            if registers.test(Predicate { number: number(variable), ..Predicate::TRUE }) & 1 != 0 =>
+        {
+            TRUE
+        }
         _ => FALSE,
     };
     step.outputs.iter().map(value).collect()

@@ -1,0 +1,38 @@
+//! What all actors read, and none changes, during a window.
+
+use std::sync::Mutex;
+
+use super::Grid;
+use crate::banks::Banks;
+use crate::memory::texture::Texture;
+use crate::memory::{DeviceMemory, L2Map};
+use crate::model::{Model, Shared};
+
+pub struct Frozen {
+    pub model: Model,
+    pub shared_banks: Banks,
+    pub l1_banks: Banks,
+    pub l2_map: L2Map,
+    pub memory: DeviceMemory,
+    /// By handle, less one.
+    pub textures: Vec<Texture>,
+    /// By launch slot.
+    pub grids: Vec<Grid>,
+    /// The one exception: what kernels print, with its cycle and SM. It is put in order after the window.
+    pub printed: Mutex<Vec<(u64, usize, Vec<u8>)>>,
+}
+
+impl Frozen {
+    pub fn new(model: &Model) -> Self {
+        Self {
+            model: model.clone(),
+            shared_banks: Banks::new(&model.shared),
+            l1_banks: Banks::new(&Shared::of_l1()),
+            l2_map: L2Map::new(&model.l2),
+            memory: DeviceMemory::new(u64::from(model.dram.megabytes) << 20),
+            textures: Vec::new(),
+            grids: Vec::new(),
+            printed: Mutex::default(),
+        }
+    }
+}
