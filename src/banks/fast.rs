@@ -4,7 +4,7 @@
 //! Lanes conflict exactly when they want different rows of a slot.
 
 use super::rule::{GroupCost, Kind};
-use crate::isa::LaneMask;
+use crate::isa::{LaneMask, each_lane, has_lane, lanes_of, lanes_where};
 use crate::model::{Broadcast, Mapping, Shared};
 
 const MAX_SLOTS: usize = 32;
@@ -69,7 +69,7 @@ impl Slots {
         let mut words = [0; LANES];
         let mut touched = 0u32;
         for (lane, (word, &address)) in words.iter_mut().zip(addresses).enumerate() {
-            *word = (if enabled & (1 << lane) != 0 { address } else { stand_in }) >> self.word_shift;
+            *word = (if has_lane(enabled, lane) { address } else { stand_in }) >> self.word_shift;
             touched |= 1u32.wrapping_shl(*word & (self.count - 1));
         }
         let (lanes, slots) = (enabled.count_ones(), touched.count_ones());
@@ -106,7 +106,7 @@ impl Slots {
         for &word in words {
             rows[(word & (self.count - 1)) as usize % MAX_SLOTS] |= 1u64.wrapping_shl((word - lowest) >> row_shift);
         }
-        Some(fullest(|slot| rows[slot].count_ones()))
+        Some(fullest(&each_lane(|slot| rows[slot].count_ones())))
     }
 
     /// For atomics, whose lanes never share a pass.
@@ -116,7 +116,7 @@ impl Slots {
         for (lane, &word) in words.iter().enumerate() {
             lanes[(word & (self.count - 1)) as usize % MAX_SLOTS] += enabled >> lane & 1;
         }
-        fullest(|slot| lanes[slot])
+        fullest(&lanes)
     }
 
     #[inline(always)]
@@ -125,7 +125,7 @@ impl Slots {
             return slots.into();
         }
         let one_slot = (1u128 << self.banks_each) - 1;
-        crate::isa::lanes_of(slots).fold(0, |banks, slot| banks | one_slot << (slot as u32 * self.banks_each))
+        lanes_of(slots).fold(0, |banks, slot| banks | one_slot << (slot as u32 * self.banks_each))
     }
 }
 
@@ -151,20 +151,12 @@ fn repeats<const LANES: usize>(words: &[u32; LANES], enabled: LaneMask) -> LaneM
 
 #[inline(always)]
 fn repeats_at<const LANES: usize, const DISTANCE: usize>(words: &[u32; LANES], enabled: LaneMask) -> LaneMask {
-    let mut equal = 0;
-    for lane in 0..LANES {
-        equal |= LaneMask::from(words[lane] == words[lane.wrapping_sub(DISTANCE) % LANES]) << lane;
-    }
+    let equal = lanes_where(|lane| words[lane % LANES] == words[lane.wrapping_sub(DISTANCE) % LANES]);
     equal & enabled << DISTANCE
 }
 
 /// The longest queue at any slot, and the slots whose queue is longer than one.
 #[inline(always)]
-fn fullest(queue: impl Fn(usize) -> u32) -> (u32, u32) {
-    let (mut longest, mut conflicted) = (0, 0);
-    for slot in 0..MAX_SLOTS {
-        longest = longest.max(queue(slot));
-        conflicted |= u32::from(queue(slot) > 1) << slot;
-    }
-    (longest, conflicted)
+fn fullest(queues: &[u32; MAX_SLOTS]) -> (u32, u32) {
+    (queues.iter().fold(0, |longest, &queue| longest.max(queue)), lanes_where(|slot| queues[slot] > 1))
 }

@@ -2,7 +2,7 @@
 
 use super::fast::Shortcuts;
 use super::passes::{Geometry, Touch};
-use crate::isa::{LaneMask, Lanes, WARP_SIZE, vectorised};
+use crate::isa::{LaneMask, Lanes, WARP_SIZE, lanes_where, vectorised};
 use crate::model::Shared;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
@@ -119,12 +119,7 @@ impl Split {
 /// Whether lanes `i` and `i ^ DISTANCE` have one address wherever both are enabled.
 #[inline(always)]
 fn pairs_up<const DISTANCE: usize>(addresses: &Lanes, enabled: LaneMask) -> bool {
-    let mut differing = 0;
-    for lane in 0..WARP_SIZE {
-        if lane & DISTANCE == 0 {
-            differing |= LaneMask::from(addresses.0[lane] != addresses.0[lane | DISTANCE]) << lane;
-        }
-    }
+    let differing = lanes_where(|lane| addresses.0[lane] != addresses.0[lane | DISTANCE]);
     differing & enabled & (enabled >> DISTANCE) == 0
 }
 

@@ -1,15 +1,11 @@
-//! The device's actors, the mail between them, and the host threads that run them.
-//!
-//! An actor travels to a worker over a channel with its mail, and comes back with what it has sent.
+//! The device's actors, and the mail between them.
 
 use std::num::NonZeroUsize;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::RwLock;
-use std::thread::{self, Scope};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, unbounded};
-
-use super::{Options, UNPOISONED};
+use super::Options;
+use super::crew::{Actor, Crew, Job};
 use crate::memory::{self, MemoryActor, NEVER};
 use crate::model::Model;
 use crate::sm::recorder::Recorder;
@@ -21,48 +17,19 @@ pub struct Actors {
     pub threads: usize,
     sms: Vec<Option<Box<SmActor>>>,
     memory: Option<Box<MemoryActor>>,
+    /// Under [`Options::time_windows`].
+    pub times: Option<Vec<WindowTimes>>,
 }
 
-enum Actor {
-    Sms(usize, Box<SmActor>),
-    Memory(Box<MemoryActor>),
-}
-
-/// An actor, with the cycles that it is to run.
-struct Job(Actor, u64, u64);
-
-/// The worker threads. They end when this is dropped.
-pub struct Crew<'a> {
-    frozen: &'a RwLock<Frozen>,
-    jobs: (Sender<Job>, Receiver<Job>),
-    done: Receiver<thread::Result<Actor>>,
-    workers: usize,
-}
-
-impl Job {
-    fn run(self, frozen: &RwLock<Frozen>) -> Actor {
-        let Job(mut actor, from, until) = self;
-        match &mut actor {
-            Actor::Sms(_, actor) => actor.run(&frozen.read().expect(UNPOISONED), from, until),
-            Actor::Memory(actor) => actor.run(from, until),
-        }
-        actor
-    }
-}
-
-impl<'a> Crew<'a> {
-    /// The calling thread works too, and counts among `threads`.
-    pub fn hire<'scope>(scope: &'scope Scope<'scope, 'a>, frozen: &'a RwLock<Frozen>, threads: usize) -> Self {
-        let (jobs, (finished, done)) = (unbounded::<Job>(), unbounded());
-        for _ in 1..threads {
-            let (jobs, finished) = (jobs.1.clone(), finished.clone());
-            // A panic, as in a user's policy, is passed on so that the caller does not wait for ever.
-            scope.spawn(move || {
-                jobs.iter().try_for_each(|job| finished.send(catch_unwind(AssertUnwindSafe(|| job.run(frozen))))).ok()
-            });
-        }
-        Self { frozen, jobs, done, workers: threads - 1 }
-    }
+/// Where the host's time went in one window.
+#[derive(Clone, Debug)]
+pub struct WindowTimes {
+    /// When its actors were sent out.
+    pub start: Instant,
+    /// What the memory actor took.
+    pub memory: Duration,
+    /// What each actor of SMs took.
+    pub sms: Vec<Duration>,
 }
 
 impl Actors {
@@ -83,6 +50,7 @@ impl Actors {
             threads: threads.min(sms.len() + 1),
             sms,
             memory: Some(Box::new(MemoryActor::new(model, SmActor::SMS))),
+            times: options.time_windows.then(Vec::new),
         })
     }
 
@@ -109,27 +77,21 @@ impl Actors {
         let sms = self.sms.iter_mut().enumerate().filter_map(|(index, actor)| {
             actor.take_if(|actor| actor.next_due() < until).map(|actor| Actor::Sms(index, actor))
         });
-        let mut jobs: Vec<_> = memory.into_iter().chain(sms).map(|actor| Job(actor, from, until)).collect();
-        let mut away = 0;
-        if crew.workers > 0 && jobs.len() > 1 {
-            away = jobs.len() - 1;
-            jobs.drain(1..).for_each(|job| crew.jobs.0.send(job).expect("the crew holds the receiver"));
-        }
-        jobs.into_iter().for_each(|job| self.take_back(job.run(crew.frozen)));
-        for _ in 0..away {
-            let actor = match crew.jobs.1.try_recv() {
-                Ok(job) => job.run(crew.frozen),
-                Err(_) => crew.done.recv().expect("a worker has the job").unwrap_or_else(|panic| resume_unwind(panic)),
-            };
-            self.take_back(actor);
-        }
-    }
-
-    fn take_back(&mut self, actor: Actor) {
-        match actor {
-            Actor::Sms(index, actor) => self.sms[index] = Some(actor),
-            Actor::Memory(actor) => self.memory = Some(actor),
-        }
+        let mut jobs: Vec<_> = memory.into_iter().chain(sms).map(|actor| Job { actor, from, until }).collect();
+        let mut returned = self.times.as_mut().map(|times| {
+            let start = Instant::now();
+            (start, times.push_mut(WindowTimes { start, memory: Duration::ZERO, sms: Vec::new() }))
+        });
+        crew.run(&mut jobs, |actor| {
+            if let Some((last, times)) = &mut returned {
+                let took = std::mem::replace(last, Instant::now()).elapsed();
+                if let Actor::Memory(_) = actor { times.memory = took } else { times.sms.push(took) }
+            }
+            match actor {
+                Actor::Memory(actor) => self.memory = Some(actor),
+                Actor::Sms(index, actor) => self.sms[index] = Some(actor),
+            }
+        });
     }
 
     /// Commits the window's stores and atomics, and delivers its mail, all in a fixed order.

@@ -3,6 +3,7 @@
 mod actors;
 mod beginning;
 mod console;
+mod crew;
 mod dispatcher;
 mod launch;
 mod modules;
@@ -19,6 +20,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, RwLock};
 
 use actors::Actors;
+pub use actors::WindowTimes;
 use console::Console;
 use dispatcher::Dispatcher;
 pub use launch::{Launch, LaunchReport, Manner};
@@ -46,6 +48,8 @@ pub struct Options {
     pub max_cycles: Option<u64>,
     /// Keeps counters for each instruction.
     pub per_instruction: bool,
+    /// Times every actor in every window, which takes one thread.
+    pub time_windows: bool,
     pub recording: Recording,
     pub policies: Arc<Policies>,
 }
@@ -243,6 +247,10 @@ impl Device {
     pub fn take_reports(&mut self) -> Vec<LaunchReport> {
         self.engine.reports.sort_by_key(|(ticket, _)| *ticket);
         self.engine.reports.drain(..).map(|(_, report)| report).collect()
+    }
+
+    pub fn take_window_times(&mut self) -> Vec<WindowTimes> {
+        self.engine.actors.times.take().unwrap_or_default()
     }
 
     /// The host threads that it runs on.

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::RwLock;
 
-use super::actors::Crew;
+use super::crew::Crew;
 use super::modules::Modules;
 use super::streams::Running;
 use super::{Engine, LaunchReport, Progress, Stop, StopCause, Ticket, UNPOISONED};

@@ -36,6 +36,7 @@ pub enum Atomic {
 
 impl Atomic {
     /// The value that memory holds afterwards. All values are zero-extended from `bytes`.
+    #[inline(always)]
     pub fn apply(self, old: u64, operand: u64, compare: u64, bytes: u8) -> u64 {
         let bits = u32::from(bytes.min(8)) * 8;
         let less = |signed: bool| {
@@ -72,6 +73,7 @@ impl Atomic {
     }
 
     /// What the instruction returns.
+    #[inline(always)]
     pub fn result(self, old: u64, operand: u64, compare: u64) -> u64 {
         match self {
             Self::CompareAndStore => u64::from(old == compare),

@@ -1,7 +1,5 @@
 //! One pre-decoded instruction, from SASS or from PTX.
 
-use smallvec::SmallVec;
-
 use super::{Class, Destination, Operation, Predicate, Source};
 
 /// An instruction's index in its kernel's code.
@@ -14,10 +12,10 @@ pub struct Instruction {
     pub operation: Operation,
     pub class: Class,
     pub guard: Predicate,
-    pub sources: SmallVec<[Source; 6]>,
-    pub destinations: SmallVec<[Destination; 4]>,
-    pub predicate_sources: SmallVec<[Predicate; 2]>,
-    pub predicate_destinations: SmallVec<[Predicate; 2]>,
+    pub sources: Vec<Source>,
+    pub destinations: Vec<Destination>,
+    pub predicate_sources: Vec<Predicate>,
+    pub predicate_destinations: Vec<Predicate>,
     /// The last source is a mask of lanes that must all arrive (or have exited) before it runs.
     pub gathers: bool,
     pub control: Control,
@@ -30,10 +28,10 @@ impl Instruction {
             operation,
             class,
             guard: Predicate::TRUE,
-            sources: SmallVec::new(),
-            destinations: SmallVec::new(),
-            predicate_sources: SmallVec::new(),
-            predicate_destinations: SmallVec::new(),
+            sources: Vec::new(),
+            destinations: Vec::new(),
+            predicate_sources: Vec::new(),
+            predicate_destinations: Vec::new(),
             gathers: false,
             control: Control::default(),
         }

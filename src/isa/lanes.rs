@@ -1,5 +1,7 @@
 //! Values across a warp's 32 lanes, in shapes that the compiler turns into vector code.
 
+use wide::i8x16;
+
 pub const WARP_SIZE: usize = 32;
 
 /// One bit per lane.
@@ -57,16 +59,17 @@ pub fn each_lane<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; WARP_SIZE
 /// The lanes that pass a test.
 #[inline(always)]
 pub fn lanes_where(test: impl Fn(usize) -> bool) -> LaneMask {
-    let mut mask = 0;
-    for lane in 0..WARP_SIZE {
-        mask |= u32::from(test(lane)) << lane;
-    }
-    mask
+    let [low, high] = bytemuck::cast::<_, [i8x16; 2]>(each_lane(
+        #[inline(always)]
+        |lane| -i8::from(test(lane)),
+    ));
+    low.to_bitmask() | high.to_bitmask() << 16
 }
 
 #[inline(always)]
 pub fn has_lane(mask: LaneMask, lane: usize) -> bool {
-    mask & (1 << lane) != 0
+    // A test of the top bit would become a comparison, and keep the last lanes from being vectorised.
+    mask.rotate_right(lane as u32 / 8 * 8) & (1 << (lane % 8)) != 0
 }
 
 /// All ones if `condition` holds, otherwise 0.

@@ -3,6 +3,7 @@
 use super::{Access, Compute, Lookup, Mbarrier, Pc};
 
 #[derive(Clone, Debug)]
+#[repr(u8)]
 pub enum Operation {
     Nop,
     /// A function of the warp's registers alone, shuffles, votes and matrix products included.

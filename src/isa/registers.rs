@@ -45,17 +45,19 @@ impl Registers {
         let word = match place {
             Place::Register(number) => return &self.vector[usize::from(number)],
             Place::Immediate(word) => word,
-            // Calling these cold makes the first two cases two tests in place of a jump table.
-            Place::Uniform(number) => {
-                std::hint::cold_path();
-                self.uniform[usize::from(number) % UNIFORM_REGISTERS]
-            }
-            Place::Constant { bank, offset } => {
-                std::hint::cold_path();
-                constants.word(bank, offset)
-            }
+            _ => self.rarer_word(place, constants),
         };
         spare.write(Lanes([word; WARP_SIZE]))
+    }
+
+    /// Kept apart, so that the commoner places take two tests in place of a jump table.
+    #[inline(never)]
+    fn rarer_word(&self, place: Place, constants: &Constants) -> u32 {
+        match place {
+            Place::Uniform(number) => self.uniform[usize::from(number) % UNIFORM_REGISTERS],
+            Place::Constant { bank, offset } => constants.word(bank, offset),
+            Place::Register(_) | Place::Immediate(_) => unreachable!("these are read in line"),
+        }
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! The tag array of a set-associative cache with least-recently-used replacement.
 
 use bytemuck::Zeroable;
+use wide::u32x4;
 
 use super::{Interleave, Line, prefetch};
 
@@ -138,9 +139,10 @@ impl<const CHUNK: usize> Tags<CHUNK> {
 /// As [`Iterator::position`], without a branch for each word.
 #[inline(always)]
 fn position<const N: usize>(words: &[u32; N], wanted: u32) -> Option<usize> {
-    let mut matches = 0_u32;
-    for (index, &word) in words.iter().enumerate() {
-        matches |= u32::from(word == wanted) << index;
+    const { assert!(N.is_multiple_of(4)) };
+    let mut matches = 0;
+    for (index, &four) in words.as_chunks().0.iter().enumerate() {
+        matches |= u32x4::from_array(four).simd_eq(u32x4::splat(wanted)).to_bitmask() << (4 * index);
     }
     (matches != 0).then(|| matches.trailing_zeros() as usize)
 }
@@ -149,21 +151,15 @@ fn position<const N: usize>(words: &[u32; N], wanted: u32) -> Option<usize> {
 mod tests {
     use super::*;
 
-    fn evicts_the_least_recently_used<const CHUNK: usize>() {
-        let mut tags = Tags::<CHUNK>::new(3, 3);
-        for line in [10, 20, 30] {
-            assert!(matches!(tags.claim(line), Claim::Inserted(_, None)));
-        }
-        assert!(tags.find(10).is_some());
-        assert!(matches!(tags.claim(40), Claim::Inserted(_, Some(20))));
-        assert_eq!(tags.find(20), None);
-    }
-
     #[test]
-    fn the_least_recently_used_line_goes_first_however_ways_are_chunked() {
-        evicts_the_least_recently_used::<2>();
-        evicts_the_least_recently_used::<3>();
-        evicts_the_least_recently_used::<8>();
+    fn the_least_recently_used_line_goes_first_however_ways_fill_chunks() {
+        for ways in [3, 4, 6] {
+            let mut tags = Tags::<4>::new(ways, ways);
+            assert!((0..ways as Line).all(|line| matches!(tags.claim(line), Claim::Inserted(_, None))));
+            assert!(tags.find(0).is_some());
+            assert!(matches!(tags.claim(40), Claim::Inserted(_, Some(1))));
+            assert_eq!(tags.find(1), None);
+        }
     }
 
     #[test]

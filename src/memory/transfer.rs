@@ -105,6 +105,22 @@ pub fn update(
     offsets: &Lanes,
     bytes: u8,
     enabled: LaneMask,
+    atomic: (Atomic, &[Lanes]),
+    results: &mut Words,
+) {
+    match bytes {
+        // The commonest width gets code of its own.
+        4 => update_lanes(memory, offsets, 4, enabled, atomic, results),
+        _ => update_lanes(memory, offsets, bytes, enabled, atomic, results),
+    }
+}
+
+#[inline(always)]
+fn update_lanes(
+    memory: &mut [u8],
+    offsets: &Lanes,
+    bytes: u8,
+    enabled: LaneMask,
     (atomic, operands): (Atomic, &[Lanes]),
     results: &mut Words,
 ) {
@@ -121,7 +137,10 @@ pub fn update(
             let (old, operand, compare) = (read(memory, at, width), value(first, lane), value(words, lane));
             write(memory, at, width, atomic.apply(old, operand, compare, width));
             let result = atomic.result(old, operand, compare);
-            (results[first].0[lane], results[first + 1].0[lane]) = (result as u32, (result >> 32) as u32);
+            results[first].0[lane] = result as u32;
+            if width == 8 {
+                results[first + 1].0[lane] = (result >> 32) as u32;
+            }
         }
     }
 }

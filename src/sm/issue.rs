@@ -69,14 +69,15 @@ impl Machine<'_> {
             }
             return None;
         }
-        let (first, end, statuses) =
-            (self.first_warp(scheduler.sm), self.first_warp(scheduler.sm + 1), &*self.statuses);
-        let view = || {
-            let (resident, last) = (scheduler.resident, scheduler.last);
-            View { cycle: now, scheduler: scheduler.number, ready, resident, last, warps: &statuses[first..end] }
-        };
+        let (first, number) = (self.first_warp(scheduler.sm), scheduler.number);
         let policy = &mut self.sms[scheduler.sm].policy;
-        Some(first + policy.select_unasked(now, scheduler.number, ready).or_else(|| policy.select(&view()))?)
+        if let Some(slot) = policy.select_unasked(now, number, ready) {
+            return Some(first + slot);
+        }
+        let warps = &self.statuses[first..][..self.frozen.model.sm.max_warps as usize];
+        let view =
+            View { cycle: now, scheduler: number, ready, resident: scheduler.resident, last: scheduler.last, warps };
+        Some(first + policy.select(&view)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A scheduler's register banks, their read ports and the reuse cache. Values are kept by the warps.
 
 use bevy_ecs::component::Component;
+use wide::u16x8;
 
 use crate::counters::Counters;
 use crate::isa::{Instruction, Place, ones_if};
@@ -14,6 +15,8 @@ const SLOTS: usize = 4;
 pub struct BankReads {
     /// By bank, if the reuse cache has none of them.
     words: [u16; MAX_BANKS],
+    /// All ones for those banks.
+    banks: [u16; MAX_BANKS],
     /// A bit for each entry of the reuse cache that it looks at, and for each that it fills.
     entries: u32,
     kept: u32,
@@ -59,6 +62,7 @@ impl BankReads {
         let mut reads = Self::default();
         for read in &each {
             reads.words[usize::from(read.bank)] += u16::from(read.words);
+            reads.banks[usize::from(read.bank)] = u16::MAX;
             reads.entries |= 1 << read.entry();
             reads.kept |= u32::from(read.keep) << read.entry();
         }
@@ -70,7 +74,7 @@ impl BankReads {
 #[repr(C, align(64))]
 pub struct RegisterFile {
     /// By bank: for how long after the last read its port is booked.
-    backlog: [u16; MAX_BANKS],
+    backlog: u16x8,
     last_read: u64,
     last_warp: usize,
     /// The entries of the reuse cache that hold a register. A switch of warps empties it.
@@ -87,12 +91,8 @@ impl RegisterFile {
         let uses_cache = self.filled & reads.entries | reads.kept != 0;
         let words = if uses_cache { self.reuse(reads, counters) } else { reads.words };
         let passed = (now - std::mem::replace(&mut self.last_read, now)).min(u16::MAX.into()) as u16;
-        let (mut backlog, mut longest) = (self.backlog, 0);
-        for bank in 0..MAX_BANKS {
-            backlog[bank] = backlog[bank].saturating_sub(passed).saturating_add(words[bank]);
-            longest = longest.max(if reads.words[bank] == 0 { 0 } else { backlog[bank] });
-        }
-        self.backlog = backlog;
+        self.backlog = self.backlog.saturating_sub(u16x8::splat(passed)).saturating_add(u16x8::from_array(words));
+        let longest = (self.backlog & u16x8::from_array(reads.banks)).to_array().into_iter().fold(0, u16::max);
         u64::from(longest).saturating_sub(window)
     }
 

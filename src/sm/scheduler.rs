@@ -99,7 +99,7 @@ impl Scheduler {
     pub fn eligible(&self, now: u64) -> WarpSet {
         let mut eligible = WarpSet::default();
         for gate in 0..WAYS_IN {
-            eligible = eligible | self.waiting[gate].when(self.opens_at[gate] as i64 <= now as i64);
+            eligible = eligible | self.waiting[gate].when(self.opens_at[gate].wrapping_sub(now + 1).cast_signed() < 0);
         }
         eligible.when(self.is_open(Gate::DISPATCH, now))
     }

@@ -1,6 +1,7 @@
 //! The shared-memory banks.
 
 use bevy_ecs::prelude::*;
+use smallvec::SmallVec;
 
 use super::agenda::Issued;
 use super::machine::{Input, Machine, Units};
@@ -12,7 +13,7 @@ use crate::memory::Column;
 #[derive(Component, Default)]
 pub struct SharedBank {
     /// By launch slot: the accesses that this bank made replay.
-    pub conflicts: Vec<u64>,
+    pub conflicts: SmallVec<[u64; 2]>,
 }
 
 /// A shared access that was issued in this cycle.

@@ -30,10 +30,10 @@ pub struct Warp {
     pub needs: Needs,
     /// One more than the line of code that it has fetched.
     pub fetched: u32,
-    /// Its own index in the actor.
-    pub index: u16,
     /// Instructions whose results are outstanding. The slot is not freed before they are in.
     pub in_flight: u32,
+    /// Its own index in the actor.
+    pub index: u16,
     /// What held it until `ready_at`.
     pub held_by: Stall,
     /// What it waits for, where the end of the wait is not known yet.

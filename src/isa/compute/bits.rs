@@ -5,6 +5,7 @@ use crate::isa::{Lanes, Space, abi, lanes_where, ones_if};
 
 /// Where a position or width is 32 or more, `wrap` takes it modulo 32; otherwise it is 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Bits {
     /// `LOP3`: `a, b, c; [p] -> d; [d != 0 || p]`. `table` is the function of 0xf0, 0xcc and 0xaa.
     /// No modifiers.
@@ -58,7 +59,10 @@ pub enum Permute {
 pub(super) fn execute(operation: &Bits, operands: &mut Operands) {
     match *operation {
         Bits::Logic { table } => {
-            let result = Lanes(operands.each(|_, [a, b, c]| look_up(table, a, b, c)));
+            let result = Lanes(operands.each(
+                #[inline(always)]
+                |_, [a, b, c]| look_up(table, a, b, c),
+            ));
             if operands.writes_predicates() {
                 operands.set(0, lanes_where(|lane| result.0[lane] != 0) | operands.predicate(0, false));
             }

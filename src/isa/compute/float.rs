@@ -5,6 +5,7 @@ use crate::isa::{Lanes, Modifier, WARP_SIZE, each_lane, has_lane, lanes_where, o
 
 /// Every source may be negated or made absolute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Float {
     /// `a, b -> d`.
     Add,

@@ -6,6 +6,7 @@ use crate::isa::{LaneMask, Lanes, Modifier, each_lane, has_lane, lanes_where, on
 /// An addend may be negated, which is `!x + 1` with that 1 counting towards the carry, or inverted.
 /// A subtraction's carry is therefore true where nothing was borrowed. An absent carry is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Integer {
     /// `IADD3`: `a, b, c; [carry, carry] -> d; [carried at least 1, carried 2]`.
     Add,

@@ -38,6 +38,7 @@ pub use warp::*;
 use super::{Constants, Instruction, LaneMask, Registers, has_lane, vectorised};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Compute {
     /// `a, [b] -> d, [e]`: copies one word for each destination, without modifiers.
     Move,

@@ -88,6 +88,7 @@ pub struct Context<'a> {
 
 /// What an instruction asks of the timing model, beyond a turn in its pipe.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub enum Effect {
     None,
     /// The next instruction is elsewhere, and takes `latency` to find.
