@@ -14,7 +14,7 @@ use crate::model::Model;
 /// Backlogs at the ports reach this many cycles ahead.
 const DAYS: usize = 8192;
 /// How many requests ahead the host's caches are readied.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 4;
 
 /// No stage waits for a later one, so each system takes a whole window's messages through its stage.
 pub struct MemoryActor {
@@ -60,8 +60,9 @@ struct Arrival {
 #[derive(Clone, Copy)]
 struct Departure {
     reply: Reply,
-    route: Route,
-    delay: u64,
+    cluster: u16,
+    actor: u16,
+    delay: u32,
 }
 
 impl MemoryActor {
@@ -129,8 +130,8 @@ impl Traffic {
 /// Takes requests through their clusters' ports.
 fn pass_requests(InMut(traffic): InMut<Traffic>, Column(clusters): Column<Cluster>) {
     let Traffic { routes, until, inboxes, arriving, at_slices, .. } = traffic;
-    for (arrives, request) in inboxes.iter_mut().flat_map(Mail::drain) {
-        arriving.push(arrives, Arrival { request, has_queued: false });
+    for inbox in inboxes {
+        inbox.drain().for_each(|(arrives, request)| arriving.push(arrives, Arrival { request, has_queued: false }));
     }
     while let Some((now, Arrival { request, has_queued })) = arriving.pop_before(*until) {
         let cluster = &mut clusters[usize::from(routes[usize::from(request.sm)].cluster)];
@@ -163,8 +164,13 @@ vectorised! {
         leaving: &mut Calendar<Departure, DAYS>,
     ) {
         for (position, &(now, ref request)) in requests.iter().enumerate() {
+            let cluster_of = |request: &Request| &clusters[usize::from(routes[usize::from(request.sm)].cluster)];
+            if let Some((_, coming)) = requests.get(position + 2 * LOOKAHEAD) {
+                l2.prefetch(cluster_of(coming).partition, coming, false);
+            }
             if let Some((_, coming)) = requests.get(position + LOOKAHEAD) {
-                l2.prefetch(clusters[usize::from(routes[usize::from(coming.sm)].cluster)].partition, coming);
+                l2.prefetch(cluster_of(coming).partition, coming, true);
+                cluster_of(coming).prefetch(coming);
             }
             let route = routes[usize::from(request.sm)];
             let (cluster, counters) = (&mut clusters[usize::from(route.cluster)], &mut counters[usize::from(request.launch)]);
@@ -176,7 +182,7 @@ vectorised! {
             };
             let reply = Reply { token: request.token, launch: request.launch, sm: route.index, content: request.content() };
             let at = if request.returns_data { ready } else { now };
-            leaving.push(at, Departure { reply, route, delay: ready - at });
+            leaving.push(at, Departure { reply, cluster: route.cluster, actor: route.actor, delay: (ready - at) as u32 });
         }
     }
 }
@@ -184,13 +190,13 @@ vectorised! {
 /// Takes replies through their clusters' ports, and posts them.
 fn pass_replies(InMut(traffic): InMut<Traffic>, Column(clusters): Column<Cluster>) {
     let Traffic { model, until, leaving, outboxes, .. } = traffic;
-    while let Some((now, Departure { reply, route, delay })) = leaving.pop_before(*until) {
-        let cluster = &mut clusters[usize::from(route.cluster)];
+    while let Some((now, Departure { reply, cluster, actor, delay })) = leaving.pop_before(*until) {
+        let cluster = &mut clusters[usize::from(cluster)];
         let leaves = match reply.content {
-            Content::Acknowledgement => now + delay,
+            Content::Acknowledgement => now + u64::from(delay),
             Content::Data(sectors) | Content::Texels(sectors) => cluster.pass_reply(now, sectors),
             Content::ReadOnly => cluster.pass_reply(now, SECTORS as u8),
         };
-        outboxes[usize::from(route.actor)].post(leaves + model.interconnect.latency, reply);
+        outboxes[usize::from(actor)].post(leaves + model.interconnect.latency, reply);
     }
 }

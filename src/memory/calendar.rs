@@ -6,23 +6,29 @@ use super::prefetch;
 
 /// A cycle that never comes.
 pub const NEVER: u64 = u64::MAX;
-const WORD: usize = u64::BITS as usize;
+/// The cycles that share a page.
+const PAGE_DAYS: usize = u64::BITS as usize;
+/// A page that has held more gives its memory back, so that the few in use stay in the host's caches.
+const SMALL_PAGE: usize = 64;
 
 /// A timing wheel of `DAYS` cycles. Items due in one cycle come out in the order they went in.
-///
-/// The cycles' lists share one pool of nodes, so that the few in use stay in the host's cache.
 pub struct Calendar<T, const DAYS: usize = 1024> {
     now: u64,
     next: u64,
-    /// The first and last node of each cycle's list. Nodes count from 1, so that a new wheel is all zeros.
+    /// The first and last item of each cycle's list in its page. Items count from 1, so that a new wheel is all zeros.
     ends: Box<[[u32; 2]; DAYS]>,
-    /// A bit for each cycle that has a list.
-    occupied: Box<[u64]>,
-    nodes: Vec<(T, u32)>,
-    free: u32,
+    pages: Box<[Page<T>]>,
+    spare_pages: Vec<Vec<(T, u32)>>,
     /// What lies beyond the wheel.
     later: BTreeMap<u64, Vec<T>>,
     next_later: u64,
+}
+
+/// Items in the order they went in, each with the next of its cycle.
+struct Page<T> {
+    items: Vec<(T, u32)>,
+    /// A bit for each cycle that has any.
+    days: u64,
 }
 
 impl<T, const DAYS: usize> Default for Calendar<T, DAYS> {
@@ -31,9 +37,8 @@ impl<T, const DAYS: usize> Default for Calendar<T, DAYS> {
             now: 0,
             next: NEVER,
             ends: bytemuck::zeroed_box(),
-            occupied: bytemuck::zeroed_slice_box(DAYS / WORD),
-            nodes: Vec::new(),
-            free: 0,
+            pages: (0..DAYS / PAGE_DAYS).map(|_| Page { items: Vec::new(), days: 0 }).collect(),
+            spare_pages: Vec::new(),
             later: BTreeMap::new(),
             next_later: NEVER,
         }
@@ -41,11 +46,14 @@ impl<T, const DAYS: usize> Default for Calendar<T, DAYS> {
 }
 
 impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
+    /// How far ahead the wheel goes. A page never holds two turns of it.
+    const REACH: u64 = (DAYS - PAGE_DAYS) as u64;
+
     /// Moves on to `now`, before which nothing may be due.
     #[inline(always)]
     pub fn turn_to(&mut self, now: u64) {
         self.now = now;
-        if self.next_later - now < DAYS as u64 {
+        if self.next_later - now < Self::REACH {
             self.bring_closer();
         }
     }
@@ -65,40 +73,41 @@ impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
     pub fn push(&mut self, at: u64, item: T) {
         debug_assert!(at >= self.now);
         self.next = self.next.min(at);
-        if at - self.now >= DAYS as u64 {
+        if at - self.now >= Self::REACH {
             return self.push_later(at, item);
         }
-        let mut node = self.free;
-        if let Some(spare) = self.nodes.get_mut((node as usize).wrapping_sub(1)) {
-            self.free = std::mem::replace(spare, (item, 0)).1;
-        } else {
-            node = self.add_node(item);
-        }
         let day = at as usize % DAYS;
-        let [first, last] = &mut self.ends[day];
-        if *first == 0 {
-            *first = node;
-            self.occupied[day / WORD] |= 1 << (day % WORD);
-        } else {
-            self.nodes[*last as usize - 1].1 = node;
+        let (page, [first, last]) = (&mut self.pages[day / PAGE_DAYS], &mut self.ends[day]);
+        if page.items.capacity() == 0 {
+            std::hint::cold_path();
+            page.items = self.spare_pages.pop().unwrap_or_default();
         }
-        *last = node;
+        page.items.push((item, 0));
+        page.days |= 1 << (day % PAGE_DAYS);
+        let number = page.items.len() as u32;
+        *(if *first == 0 { first } else { &mut page.items[*last as usize - 1].1 }) = number;
+        *last = number;
     }
 
     /// Takes an item that is due in the present cycle. Call it until there is none.
     #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
         let day = self.now as usize % DAYS;
-        let first = self.ends[day][0];
-        let Some((item, next)) = self.nodes.get_mut((first as usize).wrapping_sub(1)) else {
-            self.occupied[day / WORD] &= !(1 << (day % WORD));
-            self.next = self.find_next();
-            return None;
-        };
-        let (item, next) = (*item, std::mem::replace(next, self.free));
-        (self.ends[day][0], self.free) = (next, first);
-        prefetch(self.nodes.as_ptr().wrapping_add(next as usize).wrapping_sub(1));
-        Some(item)
+        let (page, [first, _]) = (&mut self.pages[day / PAGE_DAYS], &mut self.ends[day]);
+        if let Some(&(item, next)) = page.items.get((*first as usize).wrapping_sub(1)) {
+            prefetch(page.items.as_ptr().wrapping_add(next as usize).wrapping_sub(1));
+            *first = next;
+            return Some(item);
+        }
+        page.days &= !(1 << (day % PAGE_DAYS));
+        if page.days == 0 {
+            page.items.clear();
+            if page.items.capacity() > SMALL_PAGE {
+                self.spare_pages.push(std::mem::take(&mut page.items));
+            }
+        }
+        self.next = self.find_next();
+        None
     }
 
     /// Turns to the next item and takes it, if it is due before `until`.
@@ -117,21 +126,15 @@ impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
     #[inline(always)]
     fn find_next(&self) -> u64 {
         let today = self.now as usize % DAYS;
-        let (mut word, mut ahead) = (self.occupied[today / WORD] >> (today % WORD), 0);
+        let (mut word, mut ahead) = (self.pages[today / PAGE_DAYS].days >> (today % PAGE_DAYS), 0);
         while word == 0 {
-            ahead += WORD - (today + ahead) % WORD;
+            ahead += PAGE_DAYS - (today + ahead) % PAGE_DAYS;
             if ahead >= DAYS {
                 return self.next_later;
             }
-            word = self.occupied[(today + ahead) % DAYS / WORD];
+            word = self.pages[(today + ahead) % DAYS / PAGE_DAYS].days;
         }
         self.now + (ahead as u64) + u64::from(word.trailing_zeros())
-    }
-
-    #[cold]
-    fn add_node(&mut self, item: T) -> u32 {
-        self.nodes.push((item, 0));
-        self.nodes.len() as u32
     }
 
     #[cold]
@@ -142,7 +145,7 @@ impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
 
     #[cold]
     fn bring_closer(&mut self) {
-        while let Some(earliest) = self.later.first_entry().filter(|entry| entry.key() - self.now < DAYS as u64) {
+        while let Some(earliest) = self.later.first_entry().filter(|entry| entry.key() - self.now < Self::REACH) {
             let (at, items) = earliest.remove_entry();
             items.into_iter().for_each(|item| self.push(at, item));
         }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use memmap2::{MmapMut, MmapOptions};
 
-use super::{Addresses, GLOBAL_BASE, GLOBAL_BYTES};
+use super::{Addresses, GLOBAL_BASE, GLOBAL_BYTES, prefetch};
 use crate::isa::{LaneMask, Lanes, WARP_SIZE, lanes_where};
 
 /// The driver aligns large allocations to a page and small ones to 512 bytes.
@@ -106,6 +106,16 @@ impl DeviceMemory {
         Some(&allocation.bytes[(address - allocation.start) as usize..])
     }
 
+    /// Readies the host's caches for a row of words at `address`, which need not be valid.
+    #[inline(always)]
+    pub fn prefetch(&self, address: u64) {
+        if let Some(allocation) = self.allocations.get(self.last_starting_by(address)) {
+            let row = allocation.bytes.as_ptr().wrapping_add((address - allocation.start) as usize);
+            prefetch(row);
+            prefetch(row.wrapping_add(64));
+        }
+    }
+
     /// The span of the lowest of `lanes`, each of which accesses `bytes`.
     #[inline(always)]
     pub fn span(&self, addresses: &Addresses, bytes: u8, lanes: LaneMask) -> Result<Span, BadAddress> {
@@ -134,11 +144,16 @@ impl DeviceMemory {
 
     #[inline(always)]
     fn find(&self, address: u64, size: u64) -> Result<usize, BadAddress> {
-        let index = self.allocations.partition_point(|allocation| allocation.start <= address).wrapping_sub(1);
+        let index = self.last_starting_by(address);
         match self.allocations.get(index) {
             Some(allocation) if address.saturating_add(size) <= allocation.end => Ok(index),
             _ => Err(self.bad_address(address)),
         }
+    }
+
+    #[inline(always)]
+    fn last_starting_by(&self, address: u64) -> usize {
+        self.allocations.partition_point(|allocation| allocation.start <= address).wrapping_sub(1)
     }
 
     #[cold]

@@ -2,7 +2,7 @@
 
 use bevy_ecs::component::Component;
 
-use super::{Line, Port, Purpose, Request, SECTOR_BYTES, SectorMask, spread};
+use super::{Line, Port, Purpose, Request, SECTOR_BYTES, SectorMask, prefetch, spread};
 use crate::model::Interconnect;
 
 /// How many reads in flight a cluster remembers.
@@ -41,6 +41,11 @@ impl Cluster {
     #[inline(always)]
     pub fn pass_reply(&mut self, now: u64, sectors: u8) -> u64 {
         self.replies.pass(now, sectors.into())
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, request: &Request) {
+        prefetch(&self.recent[spread(request.line, 4, RECENT_READS)]);
     }
 
     /// When a request's reply is ready: with that of an equal read in flight, or else as `serve` says.

@@ -7,14 +7,20 @@ use std::ops::Range;
 
 use bitvec::prelude::*;
 
-use super::{Addresses, DeviceMemory, LINE_BYTES, Line, LineAccess, Words, gather, scatter, spread, update};
-use crate::isa::{Atomic, LaneMask, Lanes, Pc, lanes_of};
+use super::{
+    Addresses, DeviceMemory, LINE_BYTES, Line, LineAccess, Words, gather, prefetch_all, scatter, spread, update,
+};
+use crate::isa::{Atomic, LaneMask, Lanes, Pc, lanes_of, vectorised};
 
 const FILTER_BITS: usize = 4096;
+/// How many changes ahead of the commit the host's caches are readied.
+const LOOKAHEAD: usize = 4;
 
 #[derive(Default)]
 pub struct Journal {
     changes: Vec<(Change, Range<usize>)>,
+    /// Of each change.
+    cycles: Vec<u64>,
     data: Vec<Lanes>,
     /// Each line that a change touches, with the change's index and its lanes there.
     lines: Vec<(Line, u32, LaneMask)>,
@@ -24,7 +30,6 @@ pub struct Journal {
 
 /// A warp's store or atomic, whose addresses have been checked.
 pub struct Change {
-    pub cycle: u64,
     pub addresses: Addresses,
     pub enabled: LaneMask,
     pub bytes: u8,
@@ -48,12 +53,13 @@ impl Journal {
     }
 
     #[inline(always)]
-    pub fn record(&mut self, change: Change, data: &[Lanes], lines: &[LineAccess]) {
+    pub fn record(&mut self, cycle: u64, change: Change, data: &[Lanes], lines: &[LineAccess]) {
         for access in lines {
             self.lines.push((access.line, self.changes.len() as u32, access.lanes));
             self.filter.set(spread(access.line, 0, FILTER_BITS), true);
         }
         self.changes.push((change, self.data.len()..self.data.len() + data.len()));
+        self.cycles.push(cycle);
         self.data.extend_from_slice(data);
     }
 
@@ -92,6 +98,7 @@ impl Journal {
     fn clear(&mut self) {
         if !self.is_empty() {
             self.changes.clear();
+            self.cycles.clear();
             self.data.clear();
             self.lines.clear();
             self.filter = BitArray::ZERO;
@@ -103,27 +110,42 @@ impl Journal {
 /// atomic's old values with its journal's index.
 pub fn commit(journals: &mut [&mut Journal], memory: &mut DeviceMemory, mut reply: impl FnMut(usize, Update)) {
     let entries = journals.iter().enumerate().flat_map(|(sm, journal)| {
-        journal.changes.iter().enumerate().map(move |(index, (change, _))| (change.cycle, sm as u32, index as u32))
+        journal.cycles.iter().enumerate().map(move |(index, &cycle)| (cycle, sm as u32, index as u32))
     });
     let mut order: Vec<_> = entries.collect();
-    order.sort_unstable();
-    for (_, sm, index) in order {
-        let journal = &journals[sm as usize];
-        let (change, data) = &journal.changes[index as usize];
-        let data = &journal.data[data.clone()];
-        if let Some(atomic) = change.atomic {
-            let mut values = Words::default();
-            for_each_span(change, memory, |bytes, offsets, lanes| {
-                update(bytes, offsets, change.bytes, lanes, (atomic, data), &mut values);
-            });
-            if let Some((warp, pc)) = change.reply_to {
-                reply(sm as usize, Update { warp, pc, enabled: change.enabled, values });
+    order.sort_by_key(|&(cycle, ..)| cycle);
+    apply(journals, &order, memory, &mut reply);
+    journals.iter_mut().for_each(|journal| journal.clear());
+}
+
+vectorised! {
+    fn apply(journals: &[&mut Journal], order: &[(u64, u32, u32)], memory: &mut DeviceMemory, reply: &mut dyn FnMut(usize, Update)) {
+        let entry = |&(_, sm, index): &(u64, u32, u32)| (&journals[sm as usize].changes[index as usize], &journals[sm as usize].data);
+        for (position, next) in order.iter().enumerate() {
+            if let Some((coming, _)) = order.get(position + 2 * LOOKAHEAD).map(entry) {
+                prefetch_all(coming);
             }
-        } else {
-            for_each_span(change, memory, |bytes, offsets, lanes| scatter(bytes, offsets, change.bytes, lanes, data));
+            if let Some(((coming, words), data)) = order.get(position + LOOKAHEAD).map(entry) {
+                data[words.clone()].iter().for_each(prefetch_all);
+                memory.prefetch(coming.addresses.of(0));
+            }
+            let ((change, words), data) = entry(next);
+            let data = &data[words.clone()];
+            if let Some(atomic) = change.atomic {
+                let mut values = Words::default();
+                for_each_span(change, memory, |bytes, offsets, lanes| {
+                    update(bytes, offsets, change.bytes, lanes, (atomic, data), &mut values);
+                });
+                if let Some((warp, pc)) = change.reply_to {
+                    reply(next.1 as usize, Update { warp, pc, enabled: change.enabled, values });
+                }
+            } else {
+                for_each_span(change, memory, #[inline(always)] |bytes, offsets, lanes| {
+                    scatter(bytes, offsets, change.bytes, lanes, data);
+                });
+            }
         }
     }
-    journals.iter_mut().for_each(|journal| journal.clear());
 }
 
 #[inline(always)]

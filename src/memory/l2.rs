@@ -10,7 +10,7 @@ use bytemuck::Zeroable;
 
 use super::dram::Dram;
 use super::l2_map::{SliceTags, slice_tags};
-use super::{Claim, LINE_BYTES, Line, Port, Purpose, Request, SECTOR_BYTES, SECTORS, SectorMask};
+use super::{Claim, LINE_BYTES, Line, Port, Purpose, Request, SECTOR_BYTES, SECTORS, SectorMask, prefetch};
 use crate::counters::Counters;
 use crate::model;
 
@@ -129,12 +129,17 @@ impl<'a> L2<'a> {
         self.model.kilobytes == 0
     }
 
-    /// Readies the host's caches for a request that is to be served soon.
+    /// Readies the host's caches for a request that is to be served soon: first its tags, and once they are
+    /// there, its `state`.
     #[inline(always)]
-    pub fn prefetch(&self, near: usize, request: &Request) {
-        for partition in [near, request.place.home.into()] {
-            let slice = &self.slices[partition * self.slices_per_partition + usize::from(request.place.slice)];
-            slice.tags.prefetch(request.place.set as usize);
+    pub fn prefetch(&self, near: usize, &Request { place, .. }: &Request, state: bool) {
+        for partition in [near, place.home.into()] {
+            let slice = &self.slices[partition * self.slices_per_partition + usize::from(place.slice)];
+            if !state {
+                slice.tags.prefetch(place.set as usize);
+            } else if let Some(slot) = slice.tags.peek(place.set as usize, place.key) {
+                prefetch(slice.lines.as_ptr().wrapping_add(slot));
+            }
         }
     }
 

@@ -34,6 +34,6 @@ pub use l2_map::{L2Map, L2Place};
 pub use mail::Mail;
 pub use message::{Content, Purpose, Reply, Request};
 pub use port::Port;
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_all};
 pub use tags::{Claim, Tags};
 pub use transfer::{Words, gather, scatter, update};

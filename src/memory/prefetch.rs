@@ -10,3 +10,9 @@ pub fn prefetch<T>(address: *const T) {
     }
     let _ = address;
 }
+
+/// Starts loading all of `value`.
+#[inline(always)]
+pub fn prefetch_all<T>(value: &T) {
+    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch(std::ptr::from_ref(value).wrapping_byte_add(offset)));
+}

@@ -3,12 +3,11 @@
 use bytemuck::Zeroable;
 use wide::u32x4;
 
-use super::{Interleave, Line, prefetch};
+use super::{Interleave, Line, prefetch_all};
 
 /// Says which slot holds a line. The cache keeps whatever else it knows of a line by slot.
 ///
-/// Any number of ways works; `CHUNK` of them are compared at a time. Slots run through all sets before the next way,
-/// which keeps the state of neighbouring lines together in the host's memory.
+/// Any number of ways works; `CHUNK` of them are compared at a time.
 #[derive(Clone)]
 pub struct Tags<const CHUNK: usize> {
     sets: Interleave,
@@ -20,7 +19,7 @@ pub struct Tags<const CHUNK: usize> {
 
 /// Ways of one set. All zeros is empty, so that the host need not back sets that are never used.
 #[derive(Clone, Copy, Zeroable)]
-#[repr(C)]
+#[repr(C, align(32))]
 struct Chunk<const CHUNK: usize> {
     /// The complement of each way's line.
     tags: [u32; CHUNK],
@@ -59,15 +58,20 @@ impl<const CHUNK: usize> Tags<CHUNK> {
     }
 
     #[inline(always)]
-    fn set_of(&self, line: Line) -> usize {
+    pub fn set_of(&self, line: Line) -> usize {
         self.sets.deal(line).0
     }
 
     /// Readies the host's caches for a look into `set`.
     #[inline(always)]
     pub fn prefetch(&self, set: usize) {
-        let chunk = self.chunks.as_ptr().wrapping_add(set * self.chunks_per_set);
-        (0..size_of::<Chunk<CHUNK>>()).step_by(64).for_each(|offset| prefetch(chunk.wrapping_byte_add(offset)));
+        prefetch_all(&self.chunks[set * self.chunks_per_set]);
+    }
+
+    /// The slot of `line`, if it is in the first chunk of `set`. This is no use of the line.
+    #[inline(always)]
+    pub fn peek(&self, set: usize, line: Line) -> Option<usize> {
+        Some(self.slot(set, position(&self.chunks[set * self.chunks_per_set].tags, !line)?))
     }
 
     /// Looks `line` up, and marks it as used.
@@ -114,9 +118,10 @@ impl<const CHUNK: usize> Tags<CHUNK> {
         None
     }
 
+    /// A small set's slots lie together in the host's memory. Otherwise those of neighbouring lines do.
     #[inline(always)]
-    fn slot(&self, set: usize, way: usize) -> usize {
-        way * self.sets.choices() + set
+    pub fn slot(&self, set: usize, way: usize) -> usize {
+        if CHUNK <= 4 { set * self.ways + way } else { way * self.sets.choices() + set }
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use super::fault::{Whereabouts, find_warps};
 use super::issue::issue_instructions;
 use super::l1::L1;
 use super::ledger::Ledger;
-use super::link::{Link, receive_replies};
+use super::link::{Link, file_replies, receive_replies};
 use super::load_store::{LoadStoreUnit, serve_load_store_units};
 use super::machine::{Input, Sm, Status};
 use super::read_only::ReadOnlyCaches;
@@ -81,7 +81,7 @@ impl SmActor {
     pub fn run(&mut self, frozen: &Frozen, from: u64, until: u64) {
         let Self { world, systems, agenda, inbox, ledgers } = self;
         agenda.replies.turn_to(from);
-        inbox.drain().for_each(|(arrives, reply)| agenda.replies.push(arrives, reply));
+        file_replies(inbox, agenda, world.column());
         agenda.window_end = until;
         let mut now = from;
         while now < until && agenda.fault.is_none() {

@@ -6,13 +6,14 @@ use super::agenda::Issued;
 use super::alarms::Alarm;
 use super::barriers::Arrival;
 use super::cores::{Cores, Turn};
-use super::execute::{Context, Effect, Transfer};
+use super::execute::{Context, Effect};
 use super::machine::{Input, Machine, Units};
 use super::recorder;
 use super::register_file::RegisterFile;
 use super::scheduler::{Gate, SHUT};
 use super::seat::Seat;
 use super::step::Step;
+use super::transfer::Transfer;
 use crate::counters::{Pipe, Stall};
 use crate::isa::{LaneMask, vectorised};
 use crate::memory::{Column, NEVER};
@@ -137,12 +138,12 @@ impl Seat<'_> {
     fn hand_over(&mut self, issued: Issued, step: &Step, mut turn: Turn, effect: Effect) -> Turn {
         let model = &self.frozen.model;
         match effect {
-            Effect::Transfer(transfer) => {
+            Effect::Transfer => {
                 if step.is_copy {
                     self.warp.copies.start();
                 }
                 self.await_result(issued, step, turn, true);
-                self.enqueue(issued, step, turn.end(), Some(transfer), true);
+                self.enqueue(issued, step, turn.end(), Some(step.transfer), true);
             }
             Effect::Texture(work) => {
                 self.await_result(issued, step, turn, true);

@@ -6,15 +6,19 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::agenda::Agenda;
-use super::execute::{Transfer, TransferKind};
 use super::load_store::Entry;
 use super::machine::Sm;
 use super::seat::Seat;
+use super::transfer::{Transfer, TransferKind};
 use crate::isa::{Caching, lanes_of};
-use crate::memory::{Claim, LINE_BYTES, Line, LineAccess, NEVER, Port, Purpose, Request, SECTORS, SectorMask, Tags};
+use crate::memory::{
+    Claim, LINE_BYTES, Line, LineAccess, NEVER, Port, Purpose, Request, SECTORS, SectorMask, Tags, prefetch,
+};
 use crate::model::Model;
 use crate::policy::{self, WarpSet};
 
+/// How many lines ahead of the look-ups the host's caches are readied.
+pub const LOOKAHEAD: usize = 4;
 /// A key that nothing has.
 const NONE: u32 = u32::MAX;
 
@@ -114,6 +118,22 @@ impl L1 {
         self.capacity != Some(0)
     }
 
+    /// Readies the host's caches for a look-up that is to come.
+    #[inline(always)]
+    pub fn prefetch(&self, line: Line) {
+        let set = self.tags.set_of(line);
+        self.tags.prefetch(set);
+        for way in [0, 3] {
+            prefetch(self.lines.as_ptr().wrapping_add(self.tags.slot(set, way)));
+        }
+    }
+
+    /// Likewise for the data of a miss.
+    #[inline(always)]
+    pub fn prefetch_fill(&self, miss: u32) {
+        prefetch(self.lines.as_ptr().wrapping_add(self.misses[miss as usize].slot as usize));
+    }
+
     #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.misses.len() >= self.most_misses
@@ -134,6 +154,9 @@ impl Seat<'_> {
                 return Err(retry_at);
             }
             let Some(access) = load_store.queue(queue).lines.pop_front() else { break };
+            if let Some(coming) = load_store.queue(queue).lines.get(LOOKAHEAD - 1) {
+                l1.prefetch(coming.line);
+            }
             let at = l1.tag_port.pass(now, 1);
             match transfer.kind {
                 TransferKind::Load | TransferKind::Prefetch => self.load_line(entry, transfer, access, at),

@@ -1,9 +1,9 @@
 //! An SM's end of the interconnect: requests leave, replies arrive and writes are acknowledged.
 
-use super::agenda::Event;
-use super::machine::{Input, Machine, Units};
+use super::agenda::{Agenda, Event};
+use super::machine::{Input, Machine, Sm, Units};
 use super::seat::Seat;
-use crate::memory::{Content, Port, Reply, Request, SECTOR_BYTES};
+use crate::memory::{Content, Mail, Port, Reply, Request, SECTOR_BYTES};
 use crate::model::Model;
 
 pub struct Link {
@@ -51,6 +51,16 @@ impl Link {
         let (writes, fenced) = &mut self.writes_by_warp[slot];
         (self.writes, *writes) = (self.writes - 1, *writes - 1);
         *fenced
+    }
+}
+
+/// Opens the mail at the start of a window.
+pub fn file_replies(inbox: &mut Mail<Reply>, agenda: &mut Agenda, sms: &[Sm]) {
+    for (arrives, reply) in inbox.drain() {
+        if let Content::Data(_) = reply.content {
+            sms[usize::from(reply.sm)].l1.prefetch_fill(reply.token);
+        }
+        agenda.replies.push(arrives, reply);
     }
 }
 

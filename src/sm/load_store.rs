@@ -5,12 +5,14 @@ use std::collections::VecDeque;
 use super::Frozen;
 use super::agenda::{Agenda, Event, Issued};
 use super::alarms::Alarm;
-use super::execute::{Scratch, Transfer, TransferKind};
+use super::execute::Scratch;
+use super::l1::LOOKAHEAD;
 use super::machine::{Input, Machine, Units};
 use super::scheduler::{Gate, SHUT};
 use super::seat::Seat;
 use super::shared_banks::SharedAccess;
 use super::step::Step;
+use super::transfer::{Transfer, TransferKind};
 use crate::banks::Kind;
 use crate::counters::{Pipe, Stall};
 use crate::isa::{Scope, vectorised};
@@ -261,12 +263,17 @@ impl Seat<'_> {
         if let Some(transfer) = transfer {
             if !lines.is_empty() {
                 entry.line_cycles = line_cycles(self.frozen, scratch, transfer);
-                lines.iter().for_each(|&line| queue.lines.push_back(line));
+                for &access in lines {
+                    if queue.lines.len() < LOOKAHEAD {
+                        self.sm.l1.prefetch(access.line);
+                    }
+                    queue.lines.push_back(access);
+                }
                 self.ledger.at(issued.pc).l1_requests += 1;
             }
-            if let Some(kind) = transfer.banks {
+            if has_addresses && scratch.shared_lanes != 0 {
                 let (addresses, enabled) = (scratch.shared_addresses, scratch.shared_lanes);
-                let (bytes, position) = (transfer.bytes, queue.entries.len());
+                let (kind, bytes, position) = (transfer.banks, transfer.bytes, queue.entries.len());
                 self.agenda.shared_accesses.push(SharedAccess { issued, kind, bytes, addresses, enabled, position });
             }
         }

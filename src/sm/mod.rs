@@ -28,6 +28,7 @@ mod seat;
 mod shared_banks;
 mod step;
 mod texture_unit;
+mod transfer;
 mod untimed;
 mod warp;
 

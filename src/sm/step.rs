@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::cores::pass_cycles;
 use super::register_file::BankReads;
 use super::scheduler::Gate;
+use super::transfer::Transfer;
 use crate::counters::{Pipe, Stall};
 use crate::isa::{
     ADDRESS_SOURCES, AccessKind, Class, Compute, Control, Destination, Instruction, Kernel, Operation, Place,
@@ -44,6 +45,7 @@ pub struct Step {
     /// The cycles that its register reads may take. A slow pipe spreads them over its turn.
     pub read_window: u32,
     pub reads: BankReads,
+    pub transfer: Transfer,
     pub instruction: Instruction,
     /// Under a hardware scoreboard, its registers.
     pub hazards: Option<Hazards>,
@@ -117,6 +119,7 @@ impl Step {
             is_copy: access.is_some_and(|access| matches!(access.kind, AccessKind::Copy { .. })),
             constant,
             read_window: occupies[0].max(model.registers.read_cycles as u32),
+            transfer: Transfer::of(instruction),
             instruction: instruction.clone(),
             hazards: scoreboard.then(|| Hazards::new(kernel, instruction)),
             // PTX has no register numbers of its own, and queued instructions read when a port is idle.

@@ -139,7 +139,7 @@ impl<'a> Untimed<'a> {
             let context = Context { frozen, grid, now, sm, slot, warp, block: &mut block.contents, journal, scratch };
             block.instructions += 1;
             match threads.execute(instruction, threads.enabled(instruction), context) {
-                Ok(Effect::Transfer(_)) if !self.journal.is_empty() => {
+                Ok(Effect::Transfer) if !self.journal.is_empty() => {
                     memory::commit(&mut [&mut self.journal], &mut self.frozen.memory, |_, update| {
                         threads.write(instruction, &update.values, update.enabled)
                     })

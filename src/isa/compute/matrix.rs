@@ -65,34 +65,49 @@ fn accumulate<T: Copy + Default, S: Copy + Default>(
 
 vectorised! {
     fn multiply_floats(matrix: &Matrix, formats: [Format; 2], operands: &mut Operands) {
-        let [a_words, b_words, _] = matrix.words();
-        let (bands, first_c, packed) = (matrix.bands(), a_words + b_words, matrix.accumulator.bits() == 16);
-        let mut sums = [[[0.0; WARP_SIZE]; 2]; 2];
-        for (band, sums) in sums[..bands].iter_mut().enumerate() {
-            for (odd, sums) in sums.iter_mut().enumerate() {
-                *sums = match packed {
-                    true => elements(Format::F16, &operands.word(first_c + band), odd as u32 * 16),
-                    false => operands.word(first_c + 2 * band + odd).0.map(f32::from_bits),
-                };
+        match formats {
+            // The commonest formats get code of their own.
+            [Format::F16, Format::F16] => multiply_in(matrix, [Format::F16; 2], operands),
+            _ => multiply_in(matrix, formats, operands),
+        }
+    }
+}
+
+#[inline(always)]
+fn multiply_in(matrix: &Matrix, formats: [Format; 2], operands: &mut Operands) {
+    let [a_words, b_words, _] = matrix.words();
+    let (bands, first_c, packed) = (matrix.bands(), a_words + b_words, matrix.accumulator.bits() == 16);
+    let mut sums = [[[0.0; WARP_SIZE]; 2]; 2];
+    for (band, sums) in sums[..bands].iter_mut().enumerate() {
+        for (odd, sums) in sums.iter_mut().enumerate() {
+            *sums = match packed {
+                true => elements(Format::F16, &operands.word(first_c + band), odd as u32 * 16),
+                false => operands.word(first_c + 2 * band + odd).0.map(f32::from_bits),
+            };
+        }
+    }
+    for word in 0..b_words {
+        for position in (0..32).step_by(formats[0].bits() as usize) {
+            let b = elements(formats[1], &operands.word(a_words + word), position);
+            for (band, sums) in sums[..bands].iter_mut().enumerate() {
+                let a = elements(formats[0], &operands.word(word * bands + band), position);
+                accumulate(sums, &a, &b, f32::mul_add);
             }
         }
-        for word in 0..b_words {
-            for position in (0..32).step_by(formats[0].bits() as usize) {
-                let b = elements(formats[1], &operands.word(a_words + word), position);
-                for (band, sums) in sums[..bands].iter_mut().enumerate() {
-                    let a = elements(formats[0], &operands.word(word * bands + band), position);
-                    accumulate(sums, &a, &b, f32::mul_add);
-                }
-            }
-        }
-        for (band, [even, odd]) in sums[..bands].iter().enumerate() {
-            if packed {
-                let half = |value: f32| Format::F16.encode(value.into(), Rounding::Nearest);
-                operands.write(band, &Lanes::from_fn(#[inline(always)] |lane| half(even[lane]) | half(odd[lane]) << 16));
-            } else {
-                operands.write(2 * band, &Lanes::from_fn(|lane| canonical(even[lane])));
-                operands.write(2 * band + 1, &Lanes::from_fn(|lane| canonical(odd[lane])));
-            }
+    }
+    for (band, [even, odd]) in sums[..bands].iter().enumerate() {
+        if packed {
+            let half = |value: f32| Format::F16.encode(value.into(), Rounding::Nearest);
+            operands.write(
+                band,
+                &Lanes::from_fn(
+                    #[inline(always)]
+                    |lane| half(even[lane]) | half(odd[lane]) << 16,
+                ),
+            );
+        } else {
+            operands.write(2 * band, &Lanes::from_fn(|lane| canonical(even[lane])));
+            operands.write(2 * band + 1, &Lanes::from_fn(|lane| canonical(odd[lane])));
         }
     }
 }

@@ -3,10 +3,9 @@
 use super::matrices::{MATRIX_ROWS, matrices_of_rows, rows_of_matrices};
 use super::spaces::{Job, Work};
 use super::{Context, Effect, Outcome, Threads, distinct, first_lane, problem};
-use crate::banks;
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Caching, Instruction, LaneMask, Lanes, Predicate, Space, WARP_SIZE,
-    abi, lanes_where, ones_if, vectorised,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Instruction, LaneMask, Lanes, Predicate, Space, WARP_SIZE, abi,
+    lanes_where, ones_if, vectorised,
 };
 use crate::memory::{Addresses, LineAccess, Words, split_by_half_warps};
 use crate::model::Coalescing;
@@ -25,49 +24,6 @@ pub struct Scratch {
     pub constants: Vec<u32>,
     /// Of a global atomic: the most lanes on one address.
     pub rounds: u8,
-}
-
-/// What the load/store unit must do for an instruction.
-#[derive(Clone, Copy)]
-pub struct Transfer {
-    pub kind: TransferKind,
-    pub bytes: u8,
-    /// Of those, the bytes in any one line: local memory is interleaved by word.
-    pub bytes_per_line: u8,
-    pub caching: Caching,
-    /// How the banks serve its shared lanes, if it has any.
-    pub banks: Option<banks::Kind>,
-    /// The registers that it writes.
-    pub results: u8,
-    /// Whether it is an atomic on floats.
-    pub is_float: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum TransferKind {
-    Load,
-    Store,
-    Atomic,
-    Prefetch,
-}
-
-impl Transfer {
-    /// A pass through the unit that touches no memory.
-    pub const EXCHANGE: Self = Self {
-        kind: TransferKind::Load,
-        bytes: 4,
-        bytes_per_line: 4,
-        caching: Caching::L1,
-        banks: None,
-        results: 1,
-        is_float: false,
-    };
-
-    /// Whether the L2 answers it with data.
-    #[inline]
-    pub fn is_answered(self) -> bool {
-        self.results > 0 || matches!(self.kind, TransferKind::Load | TransferKind::Prefetch)
-    }
 }
 
 vectorised! {
@@ -169,7 +125,10 @@ impl Threads {
                 split_by_half_warps(lines, global_addresses, *global_lanes, access.bytes);
             }
         }
-        Ok(effect(instruction, access, context.scratch))
+        Ok(match access.space {
+            Space::Constant { .. } => Effect::Constants(context.scratch.constants.len().max(1) as u32),
+            _ => Effect::Transfer,
+        })
     }
 
     /// The lanes that read memory; the others of a load or copy get zeros.
@@ -261,29 +220,4 @@ impl Threads {
         }
         Ok(true)
     }
-}
-
-#[inline(always)]
-fn effect(instruction: &Instruction, access: Access, scratch: &Scratch) -> Effect {
-    if let Space::Constant { .. } = access.space {
-        return Effect::Constants(scratch.constants.len().max(1) as u32);
-    }
-    let (kind, banks) = match access.kind {
-        AccessKind::Load { .. } => (TransferKind::Load, banks::Kind::Load),
-        AccessKind::Store => (TransferKind::Store, banks::Kind::Store),
-        AccessKind::Atomic(_) => (TransferKind::Atomic, banks::Kind::Atomic),
-        AccessKind::LoadMatrices { .. } => (TransferKind::Load, banks::Kind::Matrix),
-        AccessKind::StoreMatrices { .. } => (TransferKind::Store, banks::Kind::Matrix),
-        AccessKind::Copy { .. } => (TransferKind::Load, banks::Kind::Store),
-        AccessKind::Prefetch => (TransferKind::Prefetch, banks::Kind::Load),
-    };
-    Effect::Transfer(Transfer {
-        kind,
-        bytes: access.bytes,
-        bytes_per_line: if access.space == Space::Local { access.bytes.min(4) } else { access.bytes },
-        caching: access.caching,
-        banks: (scratch.shared_lanes != 0).then_some(banks),
-        results: instruction.destinations.len() as u8,
-        is_float: matches!(access.kind, AccessKind::Atomic(Atomic::FloatAdd { .. })),
-    })
 }

@@ -13,7 +13,7 @@ mod special;
 mod stack;
 mod texture;
 
-pub use access::{Scratch, Transfer, TransferKind};
+pub use access::Scratch;
 use arrivals::Arrivals;
 use exchange::Exchanged;
 pub use flow::BARRIERS;
@@ -98,7 +98,7 @@ pub enum Effect {
         yielded: bool,
     },
     /// Its addresses are in the [`Scratch`].
-    Transfer(Transfer),
+    Transfer,
     Texture(TextureWork),
     /// A constant load of so many distinct addresses, which are in the [`Scratch`].
     Constants(u32),

@@ -66,15 +66,8 @@ impl Job<'_> {
                 (Some(atomic), wanted.then_some((context.warp, pc)))
             }
         };
-        let change = Change {
-            cycle: context.now,
-            addresses: *self.addresses,
-            enabled: lanes,
-            bytes: self.bytes,
-            atomic,
-            reply_to,
-        };
-        context.journal.record(change, self.operands, lines);
+        let change = Change { addresses: *self.addresses, enabled: lanes, bytes: self.bytes, atomic, reply_to };
+        context.journal.record(context.now, change, self.operands, lines);
         Ok(true)
     }
 
