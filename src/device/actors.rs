@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 use std::thread;
-use std::time::{Duration, Instant};
 
 use super::Options;
 use super::crew::{Actor, Crew, Job};
+use super::stopwatch::Stopwatch;
 use crate::memory::{self, MemoryActor, NEVER};
 use crate::model::Model;
 use crate::sm::recorder::Recorder;
@@ -18,18 +18,7 @@ pub struct Actors {
     sms: Vec<Option<Box<SmActor>>>,
     memory: Option<Box<MemoryActor>>,
     /// Under [`Options::time_windows`].
-    pub times: Option<Vec<WindowTimes>>,
-}
-
-/// Where the host's time went in one window.
-#[derive(Clone, Debug)]
-pub struct WindowTimes {
-    /// When its actors were sent out.
-    pub start: Instant,
-    /// What the memory actor took.
-    pub memory: Duration,
-    /// What each actor of SMs took.
-    pub sms: Vec<Duration>,
+    pub stopwatch: Option<Stopwatch>,
 }
 
 impl Actors {
@@ -50,7 +39,7 @@ impl Actors {
             threads: threads.min(sms.len() + 1),
             sms,
             memory: Some(Box::new(MemoryActor::new(model, SmActor::SMS))),
-            times: options.time_windows.then(Vec::new),
+            stopwatch: options.time_windows.then(Stopwatch::default),
         })
     }
 
@@ -78,15 +67,9 @@ impl Actors {
             actor.take_if(|actor| actor.next_due() < until).map(|actor| Actor::Sms(index, actor))
         });
         let mut jobs: Vec<_> = memory.into_iter().chain(sms).map(|actor| Job { actor, from, until }).collect();
-        let mut returned = self.times.as_mut().map(|times| {
-            let start = Instant::now();
-            (start, times.push_mut(WindowTimes { start, memory: Duration::ZERO, sms: Vec::new() }))
-        });
+        self.stopwatch.iter_mut().for_each(Stopwatch::start_window);
         crew.run(&mut jobs, |actor| {
-            if let Some((last, times)) = &mut returned {
-                let took = std::mem::replace(last, Instant::now()).elapsed();
-                if let Actor::Memory(_) = actor { times.memory = took } else { times.sms.push(took) }
-            }
+            self.stopwatch.iter_mut().for_each(|stopwatch| stopwatch.note_return(&actor));
             match actor {
                 Actor::Memory(actor) => self.memory = Some(actor),
                 Actor::Sms(index, actor) => self.sms[index] = Some(actor),

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Occupancy;
-use super::occupancy::{block_registers, most_shared_bytes};
+use super::occupancy::block_registers;
 use super::streams::Running;
 use crate::memory::{NEVER, Port};
 use crate::model::Model;
@@ -33,7 +33,7 @@ fn needs(model: &Model, occupancy: &Occupancy) -> Resources {
 }
 
 fn capacity(model: &Model) -> Resources {
-    [model.sm.max_blocks, model.sm.max_warps, model.registers.per_sm, most_shared_bytes(model)]
+    [model.sm.max_blocks, model.sm.max_warps, model.registers.per_sm, model.l1.most_shared_bytes()]
 }
 
 /// Alone on an SM a launch has the room that its occupancy says, which knows that each scheduler

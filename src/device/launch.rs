@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::occupancy::{block_registers, most_shared_bytes, thread_registers};
+use super::occupancy::{block_registers, thread_registers};
 use super::{Limit, ModuleId, Occupancy, Refusal};
 use crate::counters::{Counters, InstructionReport, LineReport};
 use crate::isa::{Feature, Kernel, Origin, Unsupported, abi};
@@ -92,13 +92,15 @@ impl Launch {
     }
 
     fn check_code(&self) -> Result<(), String> {
-        let list = |list: String, Unsupported { origin, reason }: &Unsupported| {
-            format!("{list}\n  {}:{}: `{}`: {reason}", origin.module_line.file, origin.module_line.number, origin.text)
+        let line = |Unsupported { origin, reason }: &Unsupported| {
+            format!("\n  {}:{}: `{}`: {reason}", origin.module_line.file, origin.module_line.number, origin.text)
         };
         match self.kernel.unsupported.as_slice() {
             [] if self.kernel.code.is_empty() => Err("has no code".to_owned()),
             [] => Ok(()),
-            unsupported => Err(unsupported.iter().fold("uses what Warploom does not model:".to_owned(), list)),
+            unsupported => {
+                Err(format!("uses what Warploom does not model:{}", String::from_iter(unsupported.iter().map(line))))
+            }
         }
     }
 
@@ -111,6 +113,10 @@ impl Launch {
         };
         let uses: String = model.lacks.iter().filter_map(first_use).collect();
         if uses.is_empty() { Ok(()) } else { Err(format!("uses what the {} lacks:{uses}", model.name)) }
+    }
+
+    pub fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&size| u64::from(size)).product()
     }
 
     fn check_arguments(&self) -> Result<(), String> {
@@ -155,18 +161,22 @@ impl Launch {
                 kernel.stack_bytes
             ));
         }
-        let blocks = grid.iter().map(|&size| u64::from(size)).product();
-        let occupancy = Occupancy::of(model, kernel, blocks, threads, self.shared_bytes);
+        let occupancy = Occupancy::of(model, kernel, self.blocks(), threads, self.shared_bytes);
         let (needs, has) = match occupancy.limit {
             _ if occupancy.blocks_per_sm > 0 => return Ok(occupancy),
-            Limit::Registers => (
-                format!("{} registers", block_registers(model, registers, occupancy.warps_per_block)),
-                model.registers.per_sm,
-            ),
-            Limit::SharedMemory => {
-                (format!("{} bytes of shared memory", occupancy.shared_bytes), most_shared_bytes(model))
+            Limit::Registers => {
+                let (needs, has) =
+                    (block_registers(model, registers, occupancy.warps_per_block), model.registers.per_sm);
+                let split = if model.registers.per_block { "" } else { ", split evenly among its schedulers" };
+                (format!("{needs} registers"), format!("{has}{split}"))
             }
-            Limit::Warps | Limit::Blocks => (format!("{} warps", occupancy.warps_per_block), model.sm.max_warps),
+            Limit::SharedMemory => {
+                let needs = occupancy.shared_bytes.max(self.shared_bytes);
+                (format!("{needs} bytes of shared memory"), model.l1.most_shared_bytes().to_string())
+            }
+            Limit::Warps | Limit::Blocks => {
+                (format!("{} warps", occupancy.warps_per_block), model.sm.max_warps.to_string())
+            }
         };
         Err(format!("does not fit the card: a block needs {needs}, and an SM has {has}"))
     }

@@ -9,6 +9,7 @@ mod launch;
 mod modules;
 mod occupancy;
 mod stop;
+mod stopwatch;
 mod streams;
 mod textures;
 mod transfers;
@@ -20,7 +21,6 @@ use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, RwLock};
 
 use actors::Actors;
-pub use actors::WindowTimes;
 use console::Console;
 use dispatcher::Dispatcher;
 pub use launch::{Launch, LaunchReport, Manner};
@@ -28,12 +28,14 @@ pub use modules::ModuleId;
 use modules::Modules;
 pub use occupancy::{Limit, Occupancy};
 pub use stop::{Stop, StopCause};
+pub use stopwatch::WindowTimes;
 pub use streams::Ticket;
 use streams::{Streams, Work};
 use transfers::CopyEngines;
 pub use transfers::{CopyReport, Extent, Origin, Region, Route, Transfer};
 
 use crate::isa::{Program, Symbol};
+use crate::memory::BadAddress;
 use crate::model::Model;
 use crate::policy::Policies;
 use crate::sm::Frozen;
@@ -58,6 +60,12 @@ pub struct Options {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);
+
+impl From<BadAddress> for Refusal {
+    fn from(bad: BadAddress) -> Self {
+        Self(bad.to_string())
+    }
+}
 
 /// How far the launches in flight have come.
 #[derive(Clone, Copy, Debug)]
@@ -132,7 +140,7 @@ impl Device {
 
     /// Device memory within one allocation. Touching it takes no simulated time.
     pub fn memory(&mut self, address: u64, bytes: u64) -> Result<&mut [u8], Refusal> {
-        self.frozen().memory.bytes_mut(address, bytes).map_err(|bad| Refusal(bad.to_string()))
+        Ok(self.frozen().memory.bytes_mut(address, bytes)?)
     }
 
     /// Places a module's variables.
@@ -250,7 +258,7 @@ impl Device {
     }
 
     pub fn take_window_times(&mut self) -> Vec<WindowTimes> {
-        self.engine.actors.times.take().unwrap_or_default()
+        self.engine.actors.stopwatch.take().unwrap_or_default().windows
     }
 
     /// The host threads that it runs on.

@@ -33,7 +33,7 @@ fn contents<'a>(memory: &'a mut DeviceMemory, range: &Range<u64>) -> Result<&'a 
     if range.is_empty() {
         return Ok(&mut []);
     }
-    memory.bytes_mut(range.start, range.end - range.start).map_err(|bad| Refusal(bad.to_string()))
+    Ok(memory.bytes_mut(range.start, range.end - range.start)?)
 }
 
 /// Writes an image's leading bytes, with its pointers to the module's `globals`.

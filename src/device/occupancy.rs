@@ -56,7 +56,7 @@ impl Occupancy {
         let limits = [
             (sm.max_warps / warps_per_block, Limit::Warps),
             (blocks_in_registers(model, registers, warps_per_block), Limit::Registers),
-            (most_shared_bytes(model).checked_div(shared_bytes).unwrap_or(u32::MAX), Limit::SharedMemory),
+            (l1.most_shared_bytes().checked_div(shared_bytes).unwrap_or(u32::MAX), Limit::SharedMemory),
             (sm.max_blocks, Limit::Blocks),
         ];
         let (blocks_per_sm, limit) =
@@ -72,14 +72,10 @@ impl Occupancy {
             warps_per_block,
             registers,
             shared_bytes,
-            carve_out_bytes: carve_out.unwrap_or(most_shared_bytes(model)),
+            carve_out_bytes: carve_out.unwrap_or(l1.most_shared_bytes()),
             waves: blocks as f64 / f64::from(blocks_per_sm * sm.count),
         }
     }
-}
-
-pub(super) fn most_shared_bytes(model: &Model) -> u32 {
-    model.l1.carve_outs.last().map_or(0, |kilobytes| kilobytes * 1024)
 }
 
 /// The registers that count against a thread. Without SASS, those that its ABI keeps back do not.

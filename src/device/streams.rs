@@ -122,7 +122,7 @@ impl Streams {
             ticket,
             number: self.launches,
             slot: slot.expect("a launch leaves its queue only when there is room"),
-            blocks: launch.grid.iter().map(|&size| u64::from(size)).product(),
+            blocks: launch.blocks(),
             launch,
             occupancy,
             began,

@@ -113,7 +113,7 @@ impl Region {
 }
 
 fn within(memory: &mut DeviceMemory, range: Range<u64>) -> Result<&mut [u8], Refusal> {
-    memory.bytes_mut(range.start, range.end - range.start).map_err(|bad| Refusal(bad.to_string()))
+    Ok(memory.bytes_mut(range.start, range.end - range.start)?)
 }
 
 impl Transfer {

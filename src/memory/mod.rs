@@ -27,7 +27,7 @@ pub use address::*;
 pub use calendar::{Calendar, NEVER};
 pub use coalescer::{LineAccess, coalesce};
 pub use column::{Column, SettledWorld};
-pub use contents::DeviceMemory;
+pub use contents::{BadAddress, DeviceMemory};
 pub use half_warps::split_by_half_warps;
 pub use journal::{Change, Journal, Update, commit};
 pub use l2_map::{L2Map, L2Place};

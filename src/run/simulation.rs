@@ -9,7 +9,7 @@ use std::time::Instant;
 use indexmap::IndexMap;
 
 use super::Choices;
-use crate::device::{Device, Progress};
+use crate::device::{Device, Progress, WindowTimes};
 use crate::files::{self, InputError, unknown_name};
 use crate::model::{Model, Setting};
 use crate::module::Isa;
@@ -102,6 +102,14 @@ impl Simulation {
         let Finished { report, mut device, addresses, .. } = self.run_with(&mut |_| ControlFlow::Continue(()))?;
         let read = |&name: &&str| device.memory(addresses[name], known[name].bytes()).map(|bytes| bytes.to_vec());
         Ok((report, buffers.iter().map(read).collect::<Result<_, _>>().map_err(InputError::new)?))
+    }
+
+    /// Runs it on one thread, and times every actor in every window. This serves the benchmarks, and may change.
+    #[doc(hidden)]
+    pub fn time_windows(&self) -> Result<Vec<WindowTimes>, InputError> {
+        let mut timed = self.clone().threads(1);
+        timed.choices.options.time_windows = true;
+        Ok(timed.run_with(&mut |_| ControlFlow::Continue(()))?.device.take_window_times())
     }
 
     pub(crate) fn build_model(&self) -> Result<(Model, ModelReport), InputError> {

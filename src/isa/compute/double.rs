@@ -72,14 +72,21 @@ fn prefers_first(a: f64, b: f64, minimum: bool) -> bool {
 }
 
 fn fused(a: f64, b: f64, c: f64, rounding: Rounding) -> f64 {
-    let round = match rounding {
-        Rounding::Nearest | Rounding::NearestAway => return a.mul_add(b, c),
-        Rounding::Down => Round::TowardNegative,
-        Rounding::Up => Round::TowardPositive,
-        Rounding::Zero => Round::TowardZero,
-    };
+    let Some(round) = rounding.directed() else { return a.mul_add(b, c) };
     let [a, b, c] = [a, b, c].map(|value| Double::from_bits(value.to_bits().into()));
     f64::from_bits(a.mul_add_r(b, c, round).value.to_bits() as u64)
+}
+
+impl Rounding {
+    /// `None` where the host's own arithmetic will do.
+    pub(super) fn directed(self) -> Option<Round> {
+        match self {
+            Self::Nearest | Self::NearestAway => None,
+            Self::Down => Some(Round::TowardNegative),
+            Self::Up => Some(Round::TowardPositive),
+            Self::Zero => Some(Round::TowardZero),
+        }
+    }
 }
 
 /// The bits of a result. A NaN is the first NaN among `sources`, made quiet.

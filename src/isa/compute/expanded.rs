@@ -1,7 +1,7 @@
 //! PTX instructions that the card runs as whole routines, computed here in one go.
 
+use rustc_apfloat::Float as _;
 use rustc_apfloat::ieee::Double;
-use rustc_apfloat::{Float as _, Round};
 
 use super::{FloatMode, Format, Operands, Rounding, canonical, power_of_two, single, with_card_nan};
 use crate::isa::{each_lane, vectorised};
@@ -91,12 +91,7 @@ fn divide_integers(a: u64, b: u64, signed: bool, remainder: bool) -> u64 {
 }
 
 fn divide(a: f64, b: f64, rounding: Rounding) -> f64 {
-    let round = match rounding {
-        Rounding::Nearest | Rounding::NearestAway => return a / b,
-        Rounding::Down => Round::TowardNegative,
-        Rounding::Up => Round::TowardPositive,
-        Rounding::Zero => Round::TowardZero,
-    };
+    let Some(round) = rounding.directed() else { return a / b };
     let [a, b] = [a, b].map(|value| Double::from_bits(value.to_bits().into()));
     f64::from_bits(a.div_r(b, round).value.to_bits() as u64)
 }

@@ -11,6 +11,8 @@ use crate::memory::{Addresses, Words};
 
 /// No string is read further, and no field is wider.
 const MAX_TEXT_BYTES: usize = 1 << 16;
+/// The C library takes seconds over the padding of a wider field.
+const MAX_WIDTH_DIGITS: usize = 5;
 
 unsafe extern "C" {
     fn snprintf(buffer: *mut c_char, size: usize, format: *const c_char, ...) -> c_int;
@@ -94,6 +96,12 @@ impl Reader<'_, '_> {
             let mut field = vec![b'%'];
             for letter in iter::from_fn(|| letters.next_if(|letter| b"#0- +.*123456789".contains(letter))) {
                 field.extend(if letter == b'*' { (take(self, 4)? as i32).to_string().into() } else { vec![letter] });
+            }
+            if field.split(|letter| !letter.is_ascii_digit()).any(|digits| digits.len() > MAX_WIDTH_DIGITS) {
+                return problem(
+                    1 << self.lane,
+                    format!("prints a field whose width has over {MAX_WIDTH_DIGITS} digits"),
+                );
             }
             let size: Vec<u8> = iter::from_fn(|| letters.next_if(|letter| b"hlzjt".contains(letter))).collect();
             let is_long = size.first().is_some_and(|&letter| letter != b'h');
