@@ -10,6 +10,7 @@ use super::style::{BOLD, DIM, GREEN, RED, counted, place, shortened};
 use crate::device::LaunchReport;
 use crate::isa::{Access, AccessKind, Atomic, Instruction, Operation, Pc};
 use crate::module::source_name;
+use crate::sm::coordinates;
 use crate::sm::recorder::{Finding, Hazard};
 
 const HAZARDS_SHOWN: usize = 10;
@@ -108,11 +109,6 @@ fn describe(
 
 fn uses_mbarrier(instruction: &Instruction) -> bool {
     matches!(instruction.operation, Operation::Access(Access { kind: AccessKind::Atomic(Atomic::Mbarrier(_)), .. }))
-}
-
-fn coordinates(index: u64, shape: [u32; 3]) -> [u32; 3] {
-    let [x, y, _] = shape.map(u64::from);
-    [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
 }
 
 pub(super) fn write(out: &mut impl Write, hazards: &[HazardReport]) -> fmt::Result {

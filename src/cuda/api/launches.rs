@@ -6,6 +6,7 @@ use crate::cuda::error::{Error, Outcome, require};
 use crate::cuda::protocol::Words;
 use crate::device::{Launch, Manner, Occupancy};
 use crate::isa::{Kernel, WARP_SIZE};
+use crate::module::VARIABLE_BANK;
 
 pub const CALLS: Calls = &[
     ("cudaLaunchKernel", |call, words| call.launch_words(words, false)),
@@ -35,7 +36,6 @@ const PREFERRED_CARVE_OUT: u32 = 9;
 const COOPERATIVE: u32 = 2;
 const HINTS: [u32; 4] = [0, 6, 8, 14];
 const ATTRIBUTE_BYTES: u64 = 72;
-const VARIABLE_BANK: u8 = 3;
 
 #[derive(Clone, Copy)]
 pub struct Configuration {
