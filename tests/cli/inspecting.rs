@@ -117,3 +117,13 @@ fn the_page_runs_in_a_browser_and_marks_its_hottest_line_on_both_sides() {
     let panes: Vec<&str> = shown.out.split("<div class=\"pane\"").skip(1).collect();
     assert!(panes.len() == 2 && panes.iter().all(|pane| pane.contains("class=\"marked\"")));
 }
+
+#[test]
+fn a_constant_miss_belongs_to_the_instruction_that_reads_the_constant() {
+    let result = Project::new().result("--lines --set sm.count=1");
+    let executed = result["launches"][0]["executed"].as_array().unwrap().iter();
+    let missing = executed.filter(|one| one["counters"]["constant_misses"].is_u64());
+    let texts: Vec<_> = missing.map(|one| one["text"].as_str().unwrap()).collect();
+    assert!(texts.iter().any(|text| text.starts_with("LDC")), "{texts:?}");
+    assert!(texts.iter().all(|text| text.contains("c[0x0]")), "{texts:?}");
+}

@@ -168,3 +168,38 @@ fn groups_of_one_warp_reduce_apart() {
     let project = Project::with_toolkit();
     assert_eq!(project.write("groups.cu", source).exec("groups.cu").0.out, "165 176 155 ");
 }
+
+#[test]
+#[ignore = "needs the CUDA toolkit"]
+fn barriers_open_in_a_functional_launch_when_they_do_in_a_timed_one() {
+    let source = r#"
+        #include <cstdio>
+        __device__ int input = 5;
+        __global__ void arrive_after_copy() {
+            __shared__ unsigned long long gate;
+            __shared__ int cell;
+            unsigned at = __cvta_generic_to_shared(&gate), to = __cvta_generic_to_shared(&cell), open = 0;
+            asm volatile("mbarrier.init.shared.b64 [%0], 1; cp.async.ca.shared.global [%1], [%2], 4;"
+                         "cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" :: "r"(at), "r"(to), "l"(&input) : "memory");
+            for (int turn = 0; !open && turn < 1000; turn++)
+                asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+                             : "=r"(open) : "r"(at) : "memory");
+            printf("%d ", open ? cell : -1);
+        }
+        __global__ void arrive_and_exit() {
+            __shared__ volatile int cell;
+            if (threadIdx.x < 32) {
+                asm volatile("bar.arrive 1, 96;");
+                return;
+            }
+            if (threadIdx.x == 64) for (int step = 0; step <= 200; step++) __nanosleep(1), cell = step;
+            asm volatile("bar.sync 1, 96;" ::: "memory");
+            if (threadIdx.x == 32) printf("%d", cell);
+        }
+        int main() { arrive_after_copy<<<1, 1>>>(); arrive_and_exit<<<1, 96>>>(); }"#;
+    let project = Project::with_toolkit();
+    project.write("gates.cu", source);
+    for flags in ["", "--functional"] {
+        assert_eq!(project.exec(&format!("--set sm.count=1 {flags} gates.cu")).0.out, "5 200", "{flags}");
+    }
+}

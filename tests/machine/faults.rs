@@ -65,3 +65,23 @@ fn the_cycle_limit_shows_the_warp_that_still_runs() {
         assert!(counters.sm_active_cycles >= 99_000 && counters.warp_cycles < 110_000, "one warp on one SM: {report}");
     }
 }
+
+#[test]
+fn a_field_too_wide_to_print_is_a_fault() {
+    let format = format!("{:?}", b"%999999999d\0");
+    let ptx = format!(
+        ".version 8.0 .target sm_90 .address_size 64
+        .extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 values);
+        .global .b8 format[12] = {{{}}}; .global .align 8 .b32 values[2];
+        .entry wide() {{
+            .reg .b64 address; .param .b64 first; .param .b64 second; .param .b32 count;
+            cvta.global.u64 address, format; st.param.b64 [first], address;
+            cvta.global.u64 address, values; st.param.b64 [second], address;
+            call.uni (count), vprintf, (first, second);
+        }}",
+        format.trim_matches(['[', ']'])
+    );
+    let scenario = Scenario::of_ptx(&ptx, "hardware.sm.count = 1\nlaunch = [{ kernel = 'wide', grid = 1, block = 1 }]");
+    let stop = scenario.simulation().run().unwrap().stopped.unwrap();
+    assert!(stop.cause == StopCause::Fault && stop.message.contains("prints a field"), "{stop:?}");
+}
