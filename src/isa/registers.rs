@@ -11,7 +11,7 @@ const NEAR_PREDICATES: usize = 16;
 #[repr(C)]
 pub struct Registers {
     pub vector: Vec<Lanes>,
-    predicates: [LaneMask; NEAR_PREDICATES],
+    pub predicates: [LaneMask; NEAR_PREDICATES],
     pub uniform: [u32; UNIFORM_REGISTERS],
     /// PTX can need more than a card has.
     further_predicates: Vec<LaneMask>,

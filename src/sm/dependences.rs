@@ -1,6 +1,7 @@
 //! What a warp's next instruction waits for: dependence counters in SASS, or a hardware scoreboard.
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 use super::step::Hazards;
 use crate::counters::Stall;
@@ -72,23 +73,21 @@ impl Scoreboard {
     /// Notes when an instruction's results are written: [`NEVER`] while that is unknown.
     #[inline]
     pub fn write(&mut self, hazards: &Hazards, at: u64, reason: Stall) {
-        hazards.writes.iter().for_each(|&entry| self.0[entry as usize] = (at, reason));
+        hazards.entries[hazards.reads..].iter().for_each(|&entry| self.0[entry as usize] = (at, reason));
     }
 
     /// When the scoreboard lets an instruction go, and what it waits for last. A result of fixed
     /// latency may be overwritten early, since the pipes keep such writes in order.
-    #[inline]
+    #[inline(always)]
     pub fn clears(&self, hazards: &Hazards, guard_latency: u64) -> (u64, Stall) {
-        let entry = |&entry: &u32| self.0[entry as usize];
-        let (written, reason) = entry(&hazards.guard);
-        let guard = (if hazards.guard == 0 { 0 } else { written.saturating_add(guard_latency) }, reason);
-        let overwritten = hazards.writes.iter().map(entry).filter(|&(at, reason)| at == NEVER || reason != Stall::Wait);
-        hazards
-            .reads
-            .iter()
-            .map(entry)
-            .chain(overwritten)
-            .fold(guard, |last, next| if next.0 > last.0 { next } else { last })
+        let (written, reason) = self.0[hazards.guard as usize];
+        let mut last = (if hazards.guard == 0 { 0 } else { written.saturating_add(guard_latency) }, reason);
+        for (position, &entry) in hazards.entries.iter().enumerate() {
+            let (at, reason) = self.0[entry as usize];
+            let is_awaited = (position < hazards.reads) | (at == NEVER) | (reason != Stall::Wait);
+            last = select_unpredictable(is_awaited & (at > last.0), (at, reason), last);
+        }
+        last
     }
 }
 

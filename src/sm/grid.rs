@@ -70,7 +70,7 @@ impl Grid {
             bank_lines: Vec::new(),
             stack_bytes: (kernel.stack_bytes + model.sm.stack_bytes).next_multiple_of(16),
             steps: kernel.code.iter().map(|instruction| Step::new(model, &kernel, instruction, scoreboard)).collect(),
-            scoreboard_entries: if scoreboard { Hazards::entries(&kernel) } else { 0 },
+            scoreboard_entries: if scoreboard { Hazards::scoreboard_entries(&kernel) } else { 0 },
             thread_indices: (0..shape.warps()).map(|warp| [0, 1, 2].map(|axis| indices(warp, axis))).collect(),
             constants,
             kernel,

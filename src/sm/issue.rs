@@ -262,19 +262,21 @@ impl Seat<'_> {
     #[inline(always)]
     fn go_on(&mut self, issued: Issued, step: &Step, turn: Turn, effect: Effect) -> bool {
         match effect {
-            Effect::Redirect { latency, diverged, yielded } => {
-                self.ledger.at(issued.pc).divergent_branches += u64::from(diverged);
+            Effect::Redirect(latency) | Effect::Diverge(latency) | Effect::Yield(latency) => {
                 self.hold(Stall::BranchResolving, turn.start + u64::from(latency));
-                if yielded {
-                    self.notify(policy::Event::Yield);
+                match effect {
+                    Effect::Diverge(_) => self.ledger.at(issued.pc).divergent_branches += 1,
+                    Effect::Yield(_) => self.notify(policy::Event::Yield),
+                    _ => {}
                 }
             }
-            Effect::Sleep { cycles } => {
+            Effect::Sleep(cycles) => {
                 self.hold(Stall::Sleeping, self.agenda.now + u64::from(cycles));
                 self.notify(policy::Event::Yield);
             }
             Effect::InvalidateL1 => self.sm.l1.invalidate(),
-            Effect::Barrier { waits } => {
+            Effect::WaitAtBarrier | Effect::PassBarrier => {
+                let waits = matches!(effect, Effect::WaitAtBarrier);
                 self.agenda.arrivals.push(Arrival::Warp { warp: issued.warp.into(), at: turn.start, waits });
                 return !waits;
             }

@@ -8,7 +8,7 @@ use super::seat::Seat;
 use super::step::Step;
 use super::warp::Warp;
 use crate::counters::Stall;
-use crate::isa::{Operation, Pc};
+use crate::isa::{Lanes, Operation, Pc};
 use crate::memory::{NEVER, prefetch};
 
 /// Handles the events that are due: results arrive and waits end.
@@ -144,10 +144,12 @@ impl Seat<'_> {
 
 #[inline(always)]
 fn make_ready(warp: &mut Warp, status: &mut Status, scheduler: &mut Scheduler, agenda: &mut Agenda, at: u64) {
-    let (needs, registers) = (warp.needs, warp.threads.registers.vector.as_ptr());
-    for register in needs.operands.map(|number| registers.wrapping_add(number.into())) {
+    let (needs, registers) = (warp.needs, &warp.threads.registers);
+    prefetch(registers.predicates.as_ptr());
+    for number in needs.operands {
+        let register = registers.vector.as_ptr().wrapping_add(number.into());
         prefetch(register);
-        prefetch(register.wrapping_byte_add(64));
+        prefetch(register.wrapping_byte_add(size_of::<Lanes>() / 2));
     }
     scheduler.make_ready(warp.slot, needs.gates);
     warp.gate_readings = [scheduler.closed_cycles(needs.gates[0], at), scheduler.closed_cycles(Gate::DISPATCH, at)];

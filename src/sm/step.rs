@@ -178,12 +178,13 @@ fn scoreboard_control(instruction: &Instruction, latency: u64) -> Control {
 /// An instruction's registers, numbered as a scoreboard has them: predicates, uniform, then vector.
 pub struct Hazards {
     pub guard: u32,
-    pub reads: SmallVec<[u32; 6]>,
-    pub writes: SmallVec<[u32; 4]>,
+    /// Those that it reads, then those that it writes.
+    pub entries: SmallVec<[u32; 8]>,
+    pub reads: usize,
 }
 
 impl Hazards {
-    pub fn entries(kernel: &Kernel) -> usize {
+    pub fn scoreboard_entries(kernel: &Kernel) -> usize {
         kernel.predicates.max(1) as usize + UNIFORM_REGISTERS + kernel.registers as usize
     }
 
@@ -201,10 +202,10 @@ impl Hazards {
             Destination::Uniform(number) => Some(uniform(number)),
             Destination::Discard => None,
         });
-        Self {
-            guard: instruction.guard.number.into(),
-            reads: reads.chain(instruction.predicate_sources.iter().filter_map(predicate)).collect(),
-            writes: writes.chain(instruction.predicate_destinations.iter().filter_map(predicate)).collect(),
-        }
+        let mut entries: SmallVec<_> =
+            reads.chain(instruction.predicate_sources.iter().filter_map(predicate)).collect();
+        let reads = entries.len();
+        entries.extend(writes.chain(instruction.predicate_destinations.iter().filter_map(predicate)));
+        Self { guard: instruction.guard.number.into(), entries, reads }
     }
 }

@@ -144,7 +144,8 @@ impl<'a> Untimed<'a> {
                         threads.write(instruction, &update.values, update.enabled)
                     })
                 }
-                Ok(Effect::Barrier { waits }) => {
+                Ok(effect @ (Effect::WaitAtBarrier | Effect::PassBarrier)) => {
+                    let waits = matches!(effect, Effect::WaitAtBarrier);
                     let number = threads.barrier.number as usize;
                     block.barriers.arrive(warp, &mut threads.barrier, now, waits);
                     *state = if waits { State::AtBarrier } else { State::Ready };
@@ -163,12 +164,12 @@ impl<'a> Untimed<'a> {
                         threads.arrivals.apply_oldest(operation, &mut block.contents.shared);
                     }
                 }
-                Ok(Effect::Sleep { cycles }) => {
+                Ok(Effect::Sleep(cycles)) => {
                     block.slept += u64::from(cycles);
                     return Ok(true);
                 }
                 Ok(Effect::InvalidateL1) => return Ok(true),
-                Ok(Effect::Redirect { yielded: true, .. }) => has_yielded = true,
+                Ok(Effect::Yield(_)) => has_yielded = true,
                 Ok(_) => {}
                 Err(problem) => {
                     return Err(Halt::Fault(describe_fault(grid, block.contents.index, warp as u32, pc, &problem)));

@@ -10,7 +10,7 @@ pub const BARRIERS: usize = 16;
 const LONGEST_SLEEP_NANOSECONDS: u32 = 1_000_000;
 
 fn redirect(latency: u64, diverged: bool) -> Effect {
-    Effect::Redirect { latency: latency as u32, diverged, yielded: false }
+    if diverged { Effect::Diverge(latency as u32) } else { Effect::Redirect(latency as u32) }
 }
 
 impl Threads {
@@ -61,7 +61,7 @@ impl Threads {
                 self.paths.members[usize::from(barrier)] |= lanes;
                 self.paths.park(lanes, self.paths.pc, Awaits::Members(barrier));
                 let (pc, effect) = (self.paths.pc, self.switch(context)?);
-                let merged = self.paths.pc == pc && matches!(effect, Effect::Redirect { .. });
+                let merged = self.paths.pc == pc && matches!(effect, Effect::Redirect(_));
                 return Ok(if merged { redirect(costs.reconverge, false) } else { effect });
             }
             // Gathering has parted the groups.
@@ -78,7 +78,7 @@ impl Threads {
             }
             Flow::Yield => {
                 let latency = if self.give_way(context)? { costs.give_way as u32 } else { 0 };
-                return Ok(Effect::Redirect { latency, diverged: false, yielded: true });
+                return Ok(Effect::Yield(latency));
             }
         }
         Ok(Effect::None)
@@ -188,7 +188,7 @@ impl Threads {
         // While another path of the warp runs, the warp does not sleep.
         let cycles =
             if self.give_way(context)? { 0.0 } else { f64::from(nanoseconds) * context.frozen.model.clock_mhz / 1e3 };
-        Ok(Effect::Sleep { cycles: cycles as u32 })
+        Ok(Effect::Sleep(cycles as u32))
     }
 
     pub(super) fn reach_barrier(
@@ -229,7 +229,7 @@ impl Threads {
     }
 
     fn at_barrier(&self) -> Effect {
-        Effect::Barrier { waits: self.barrier.kind != Some(Barrier::Arrive) }
+        if self.barrier.kind == Some(Barrier::Arrive) { Effect::PassBarrier } else { Effect::WaitAtBarrier }
     }
 
     pub(super) fn read_barrier_result(&mut self, instruction: &Instruction, enabled: LaneMask) -> Effect {

@@ -86,17 +86,18 @@ pub struct Context<'a> {
     pub scratch: &'a mut Scratch,
 }
 
-/// What an instruction asks of the timing model, beyond a turn in its pipe.
+/// What an instruction asks of the timing model, beyond a turn in its pipe. It is two whole words, which
+/// the host passes on without waiting for narrower writes.
 #[derive(Clone, Copy)]
-#[repr(u8)]
+#[repr(u32)]
 pub enum Effect {
     None,
-    /// The next instruction is elsewhere, and takes `latency` to find.
-    Redirect {
-        latency: u32,
-        diverged: bool,
-        yielded: bool,
-    },
+    /// The next instruction is elsewhere, and takes so many cycles to find.
+    Redirect(u32),
+    /// Likewise, and the warp's lanes have parted.
+    Diverge(u32),
+    /// Likewise, and the warp has offered to let others run.
+    Yield(u32),
     /// Its addresses are in the [`Scratch`].
     Transfer,
     Texture(TextureWork),
@@ -106,14 +107,13 @@ pub enum Effect {
     Rounds(u32),
     CommitCopies,
     /// The whole warp has reached [`Threads::barrier`].
-    Barrier {
-        waits: bool,
-    },
+    WaitAtBarrier,
+    /// It has, and goes on.
+    PassBarrier,
     Fence(Scope),
     InvalidateL1,
-    Sleep {
-        cycles: u32,
-    },
+    /// For so many cycles.
+    Sleep(u32),
     Finished,
     /// It reads what an atomic of this window changes. Nothing happened: issue it again afterwards.
     Replay,
