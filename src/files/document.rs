@@ -123,3 +123,32 @@ impl From<Format> for u32 {
         1
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    fn complaint<T: DeserializeOwned>(value: &str) -> String {
+        let document = Document { path: "f".into(), text: format!("key = {value}") };
+        document.parse::<HashMap<String, T>>().err().unwrap().to_string().replace("f:1: ", "")
+    }
+
+    /// They are found by serde's wording, which a new version may change.
+    #[test]
+    fn serdes_messages_are_put_into_a_users_words() {
+        #[derive(Deserialize)]
+        struct Table {
+            _size: u32,
+        }
+        assert_eq!(complaint::<Table>("{}"), "missing key `_size`");
+        assert_eq!(complaint::<Table>("1"), "found the integer `1`, expected a table");
+        assert_eq!(complaint::<HashMap<String, u32>>("[]"), "found a list, expected a table");
+        assert!(complaint::<Vec<u32>>("{}").starts_with("found a table, expected a list: "));
+        assert_eq!(complaint::<u32>("-1"), "found the integer `-1`, expected a whole number from 0 to 4294967295");
+        assert_eq!(complaint::<u64>("-1"), "found the integer `-1`, expected a whole number, 0 or more");
+        assert_eq!(complaint::<usize>("0.5"), "found the floating point `0.5`, expected a whole number, 0 or more");
+        assert_eq!(complaint::<f64>("'x'"), "found the string \"x\", expected a number");
+    }
+}
