@@ -1,6 +1,7 @@
 //! The streaming multiprocessor: components and systems, one file per hardware unit.
 //!
-//! `execute` computes values, at issue. The other files decide only when a warp may go on.
+//! `execute` computes values, at issue. The other files decide only when a warp may go on. Start at `actor`, which
+//! lists the systems; `machine` and `seat` are what they work on.
 
 mod actor;
 mod agenda;

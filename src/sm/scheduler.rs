@@ -16,8 +16,8 @@ pub struct Gate(u8);
 const WAYS_IN: usize = PIPES + 1;
 const GATES: usize = (PIPES + 2).next_power_of_two();
 
-/// When a gate opens that is closed until further notice. Cycles below this can be compared as signed, as vector
-/// instructions do.
+/// When a gate opens that is closed until further notice. Cycles up to this can be compared by the sign of their
+/// difference, which vector instructions do best.
 pub const SHUT: u64 = i64::MAX as u64;
 
 impl Gate {
