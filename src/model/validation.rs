@@ -4,6 +4,9 @@ use super::Model;
 use crate::counters::Pipe;
 use crate::isa::Class;
 
+/// The host keeps about a byte for every six of them.
+const MOST_CACHE_GIB: u64 = 4;
+
 /// A key whose value is impossible.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("`{key}` {problem}")]
@@ -55,6 +58,15 @@ impl Model {
                 (_, pipes) => require(pipes.len() <= 2, &key, "must name at most two pipes")?,
             }
         }
+        let problem = format!("gives the card more than the limit of {MOST_CACHE_GIB} GiB of caches, in all");
+        require(self.cache_bytes() <= MOST_CACHE_GIB << 30, "sm.count", &problem)?;
         self.shared.validate()
+    }
+
+    fn cache_bytes(&self) -> u64 {
+        let Self { sm, fetch, .. } = self;
+        let read_only = sm.schedulers * fetch.l0_bytes + fetch.l1_bytes + fetch.cluster_bytes;
+        let each_sm = [read_only, self.constant.bytes, self.texture.cache_bytes, self.l1.kilobytes * 1024];
+        u64::from(sm.count) * each_sm.into_iter().map(u64::from).sum::<u64>() + u64::from(self.l2.kilobytes) * 1024
     }
 }

@@ -90,6 +90,7 @@ fn input_past_a_limit_is_refused() {
         ("[32]", &"[".repeat(10_000), "recurs"),
     ]);
     let project = Project::new();
+    project.run("--set sm.count=2048 --set l1.kilobytes=16384").expect(2, &["sm.count", "4 GiB of caches"]);
     let buffers: String = (0..4096).map(|index| format!("[buffers.b{index}]\ntype = 'u8'\ncount = 1\n")).collect();
     project.write("scenario.toml", project.read("scenario.toml") + &buffers).run("").expect(2, &["4096 buffers"]);
     project.write("scenario.toml", vec![b'\n'; 17 << 20]).run("").expect(2, &["limit of 16 MiB"]);
