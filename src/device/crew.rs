@@ -5,7 +5,7 @@ use std::sync::RwLock;
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, unbounded};
+use crossbeam_channel::{Receiver, Sender, TryRecvError, unbounded};
 
 use super::UNPOISONED;
 use crate::memory::MemoryActor;
@@ -51,7 +51,7 @@ impl<'a> Crew<'a> {
         for own in 1..threads {
             let (queues, finished) = (queues.1.clone(), finished.clone());
             scope.spawn(move || {
-                while let Some(job) = poll(|| find_job(&queues, own)).or_else(|| queues[own].recv().ok()) {
+                while let Some(job) = receive(&queues[own], || find_job(&queues, own)) {
                     // A panic, as in a user's policy, is passed on so that the caller does not wait for ever.
                     finished.send(catch_unwind(AssertUnwindSafe(|| job.run(frozen)))).ok();
                 }
@@ -76,7 +76,7 @@ impl<'a> Crew<'a> {
             away -= 1;
         }
         for _ in 0..away {
-            let done = poll(|| self.done.try_recv().ok()).or_else(|| self.done.recv().ok());
+            let done = receive(&self.done, || None);
             take_back(done.expect("a thread has the job").unwrap_or_else(|panic| resume_unwind(panic)));
         }
     }
@@ -86,13 +86,15 @@ fn find_job(queues: &[Receiver<Job>], own: usize) -> Option<Job> {
     queues[own..].iter().chain(&queues[..own]).find_map(|queue| queue.try_recv().ok())
 }
 
-/// Gives up the core between attempts, since there may be more threads than cores.
-fn poll<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+/// Waits for a message from `channel` or `elsewhere`, or for the channel to close.
+fn receive<T>(channel: &Receiver<T>, elsewhere: impl Fn() -> Option<T>) -> Option<T> {
     let start = Instant::now();
-    loop {
-        match attempt() {
-            None if start.elapsed() < PATIENCE => thread::yield_now(),
-            found => return found,
+    while start.elapsed() < PATIENCE {
+        match channel.try_recv().or_else(|error| elsewhere().ok_or(error)) {
+            // There may be more threads than cores.
+            Err(TryRecvError::Empty) => thread::yield_now(),
+            outcome => return outcome.ok(),
         }
     }
+    channel.recv().ok()
 }

@@ -18,6 +18,7 @@ pub struct Calendar<T, const DAYS: usize = 1024> {
     /// The first and last item of each cycle's list in its page. Items count from 1, so that a new wheel is all zeros.
     ends: Box<[[u32; 2]; DAYS]>,
     pages: Box<[Page<T>]>,
+    pages_in_use: u32,
     spare_pages: Vec<Vec<(T, u32)>>,
     /// What lies beyond the wheel.
     later: BTreeMap<u64, Vec<T>>,
@@ -38,6 +39,7 @@ impl<T, const DAYS: usize> Default for Calendar<T, DAYS> {
             next: NEVER,
             ends: bytemuck::zeroed_box(),
             pages: (0..DAYS / PAGE_DAYS).map(|_| Page { items: Vec::new(), days: 0 }).collect(),
+            pages_in_use: 0,
             spare_pages: Vec::new(),
             later: BTreeMap::new(),
             next_later: NEVER,
@@ -78,9 +80,12 @@ impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
         }
         let day = at as usize % DAYS;
         let (page, [first, last]) = (&mut self.pages[day / PAGE_DAYS], &mut self.ends[day]);
-        if page.items.capacity() == 0 {
+        if page.items.is_empty() {
             std::hint::cold_path();
-            page.items = self.spare_pages.pop().unwrap_or_default();
+            self.pages_in_use += 1;
+            if page.items.capacity() == 0 {
+                page.items = self.spare_pages.pop().unwrap_or_default();
+            }
         }
         page.items.push((item, 0));
         page.days |= 1 << (day % PAGE_DAYS);
@@ -100,7 +105,8 @@ impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
             return Some(item);
         }
         page.days &= !(1 << (day % PAGE_DAYS));
-        if page.days == 0 {
+        if page.days == 0 && !page.items.is_empty() {
+            self.pages_in_use -= 1;
             page.items.clear();
             if page.items.capacity() > SMALL_PAGE {
                 self.spare_pages.push(std::mem::take(&mut page.items));
@@ -129,7 +135,7 @@ impl<T: Copy, const DAYS: usize> Calendar<T, DAYS> {
         let (mut word, mut ahead) = (self.pages[today / PAGE_DAYS].days >> (today % PAGE_DAYS), 0);
         while word == 0 {
             ahead += PAGE_DAYS - (today + ahead) % PAGE_DAYS;
-            if ahead >= DAYS {
+            if self.pages_in_use == 0 || ahead >= DAYS {
                 return self.next_later;
             }
             word = self.pages[(today + ahead) % DAYS / PAGE_DAYS].days;

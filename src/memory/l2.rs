@@ -129,8 +129,8 @@ impl<'a> L2<'a> {
         self.model.kilobytes == 0
     }
 
-    /// Readies the host's caches for a request that is to be served soon: first its tags, and once they are
-    /// there, its `state`.
+    /// Readies the host's caches for a request that is to be served soon: its tags, or once they are there, the
+    /// `state` of its line.
     #[inline(always)]
     pub fn prefetch(&self, near: usize, &Request { place, .. }: &Request, state: bool) {
         for partition in [near, place.home.into()] {
