@@ -17,19 +17,24 @@ fn main() {
     fs::write(out.join("exports.rs"), format!("export! {{ {} }}", names.collect::<Vec<_>>().join(" ")))
         .expect("OUT_DIR is writable");
 
-    for version in ["12", "13"] {
-        let name = format!("libcudart.so.{version}");
+    // The runtime's stand-in has the driver's functions too, so a program that asks for the driver needs only its name.
+    let empty = out.join("empty.rs");
+    fs::write(&empty, "#![no_std] #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }")
+        .expect("OUT_DIR is writable");
+    let runtime = PathBuf::from(format!("{LIBRARY}/lib.rs"));
+    for (stem, version, source) in [("cudart", "12", &runtime), ("cudart", "13", &runtime), ("cuda", "1", &empty)] {
+        let name = format!("lib{stem}.so.{version}");
         if target != "x86_64-unknown-linux-gnu" {
             fs::write(out.join(name), []).expect("OUT_DIR is writable");
             continue;
         }
         let mut rustc = Command::new(variable("RUSTC"));
-        rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=cudart", "--target", &target]);
+        rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name", stem, "--target", &target]);
         rustc.args(["-Copt-level=1", "-Cpanic=abort", "-Cstrip=symbols"]);
         // Programs ask for symbols whose version is the library's name, which only GNU ld can give them.
         rustc.args(["-Clinker-features=-lld", &format!("-Clink-arg=-Wl,-soname,{name},--default-symver")]);
         rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-        rustc.env("RUNTIME_VERSION", version).arg(format!("{LIBRARY}/lib.rs")).arg("-o").arg(out.join(&name));
+        rustc.env("RUNTIME_VERSION", version).arg(source).arg("-o").arg(out.join(&name));
         assert!(rustc.status().is_ok_and(|status| status.success()), "cannot build {name}");
     }
 }

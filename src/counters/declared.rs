@@ -28,6 +28,16 @@ impl Declaration {
     }
 }
 
+/// A stored result lacks the parts that came after its release.
+fn breakdown<'de, D, Key>(deserializer: D) -> Result<EnumMap<Key, u64>, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    Key: enum_map::Enum + Deserialize<'de> + Eq + std::hash::Hash,
+{
+    let counts = std::collections::HashMap::<Key, u64>::deserialize(deserializer)?;
+    Ok(EnumMap::from_fn(|key| counts.get(&key).copied().unwrap_or(0)))
+}
+
 macro_rules! declare_counters {
     (
         totals { $(#[doc = $meaning:literal] $name:ident: $unit:literal $nsight:expr,)* }
@@ -39,7 +49,7 @@ macro_rules! declare_counters {
         #[non_exhaustive]
         pub struct Counters {
             $(#[doc = $meaning] pub $name: u64,)*
-            $(#[doc = $map_meaning] pub $map: EnumMap<$key, u64>,)*
+            $(#[doc = $map_meaning] #[serde(deserialize_with = "breakdown")] pub $map: EnumMap<$key, u64>,)*
         }
 
         impl Counters {
@@ -219,6 +229,38 @@ declare_counters! {
         empty_slots: "slots" [],
         /// Blocks that started while an older launch of a lower priority still had blocks to place.
         overtaking_blocks: "blocks" [],
+        /// Matrix products of whole warpgroups.
+        warpgroup_products: "products" [],
+        /// Passes through the banks for their operands, which `shared_wavefronts` leaves out.
+        product_wavefronts: "wavefronts" ["l1tex__data_pipe_lsu_wavefronts_mem_shared_op_gmma.sum"],
+        /// Those beyond the first of each core matrix.
+        product_bank_conflicts: "wavefronts" [],
+        /// Cycles that the data array gave to them.
+        array_product_cycles: "cycles" [],
+        /// Cycles that the tensor cores of an SM waited for them.
+        product_operand_cycles: "cycles" [],
+        /// Cycles that arithmetic pipes lost to the products' use of the register ports.
+        product_port_cycles: "cycles" [],
+        /// Cycles of `clock_mhz` that a launch took beyond `cycles`, since warpgroup products slowed the SMs' clock.
+        throttled_cycles: "cycles" [],
+        /// Bulk and tensor copies.
+        bulk_copies: "copies" [],
+        /// Bytes that they read of global memory; a multicast reads them once.
+        bulk_load_bytes: "bytes" [],
+        /// Bytes that they wrote or reduced there.
+        bulk_store_bytes: "bytes" [],
+        /// From their issue until they have landed or left the SM, summed.
+        bulk_copy_cycles: "cycles" [],
+        /// Tensor maps that the copy unit had to fetch.
+        tensor_map_misses: "maps" [],
+        /// Times that a warp slept in `try_wait`.
+        mbarrier_sleeps: "sleeps" [],
+        /// Those of them in which it gave up.
+        mbarrier_timeouts: "sleeps" [],
+        /// Times that a warp had to wait at its cluster's barrier.
+        cluster_waits: "waits" [],
+        /// Sectors that accesses and copies moved to or from other blocks' shared memory, those of multicasts included.
+        peer_sectors: "sectors" [],
     }
     breakdowns {
         /// What resident warps did, summed over cycles.

@@ -38,6 +38,8 @@ pub enum MemoryQueue {
     ClusterReplies,
     /// An SM's port for replies.
     SmReplies,
+    /// An SM's port to the other SMs of its GPC.
+    Peers,
 }
 
 /// The furthest place from which a load's data came.

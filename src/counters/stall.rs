@@ -19,7 +19,7 @@ pub enum Stall {
     /// Waits out a fixed latency.
     #[default]
     Wait,
-    /// Waits for global, local or texture data.
+    /// Waits for global, local or texture data, for a bulk copy, or at an `mbarrier`.
     LongScoreboard,
     /// Waits for shared memory, a constant load, a shuffle or an SFU.
     ShortScoreboard,
@@ -47,6 +47,8 @@ pub enum Stall {
     Drain,
     /// Sleeps.
     Sleeping,
+    /// Waits for its warpgroup's matrix products, or for room in their queue. Nsight Compute books most of that as `barrier`.
+    Gmma,
 }
 
 /// An execution pipe of one scheduler.

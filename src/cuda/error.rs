@@ -65,6 +65,8 @@ pub enum Error {
     NotPermitted = 800,
     #[error("operation not supported")]
     NotSupported = 801,
+    #[error("a kernel launch error has occurred due to cluster misconfiguration")]
+    InvalidClusterSize = 912,
     #[error("unknown error")]
     Unknown = 999,
 }

@@ -113,6 +113,11 @@ impl Host {
         Ok(self.ask(Kind::Keep, [0; 2], &[text.as_bytes(), &[0]].concat())?.0)
     }
 
+    /// The address in the program of one of the stand-in's functions, or 0.
+    pub fn find(&self, name: &str) -> Outcome<u64> {
+        Ok(self.ask(Kind::Find, [0; 2], name.as_bytes())?.0)
+    }
+
     /// Maps a file over the pages of `range`.
     pub fn map(&self, range: Range<u64>, path: &str) -> Outcome {
         let pages = pages_of(range);

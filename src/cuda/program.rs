@@ -19,6 +19,7 @@ const LIBRARIES: [(u32, &[u8]); 2] = [
     (12, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.12"))),
     (13, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.13"))),
 ];
+const DRIVER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
 const MAX_PROGRAM_BYTES: u64 = 4096 * MIB;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,15 +89,16 @@ impl HostProgram {
             return Err(InputError::new("host programs run only on x86-64 Linux"));
         }
         files::claim_input(&self.path()?)?;
-        let mut preloaded = OsString::new();
-        for (version, bytes) in LIBRARIES {
-            let library = scratch.join(format!("libcudart.so.{version}"));
-            files::write(&library, bytes)?;
-            preloaded.extend([library.as_os_str(), ":".as_ref()]);
+        let executable = self.source(target)?.map_or_else(|| self.path(), |source| build(&source, scratch))?;
+        // The driver's functions have no version, so the first runtime answers them: it must be the program's own.
+        let (own, mut runtimes, mut preloaded) = (check_runtime(&executable)?, LIBRARIES, OsString::new());
+        runtimes.sort_by_key(|&(version, _)| Some(version) != own);
+        let runtimes = runtimes.map(|(version, bytes)| (format!("libcudart.so.{version}"), bytes));
+        for (name, bytes) in runtimes.into_iter().chain([("libcuda.so.1".to_owned(), DRIVER)]) {
+            files::write(&scratch.join(&name), bytes)?;
+            preloaded.extend([scratch.join(name).as_os_str(), ":".as_ref()]);
         }
         preloaded.extend(self.environment.get("LD_PRELOAD").map(OsString::from).or_else(|| env::var_os("LD_PRELOAD")));
-        let executable = self.source(target)?.map_or_else(|| self.path(), |source| build(&source, scratch))?;
-        check_runtime(&executable)?;
         let mut command = Command::new(executable);
         command.arg0(&self.file).args(&self.arguments).current_dir(&self.directory).envs(&self.environment);
         // A preloaded library wins over a path that is built into the program.
@@ -113,18 +115,20 @@ fn build(source: &ProgramSource, scratch: &Path) -> Result<PathBuf, InputError> 
     let library = LIBRARIES.iter().find(|(known, _)| *known == version);
     let (_, library) = library.ok_or_else(|| InputError::new(format!("nvcc is of CUDA {version}, not 12 or 13")))?;
     files::write(&scratch.join("libcudart.so"), library)?;
+    files::write(&scratch.join("libcuda.so"), DRIVER)?;
     fs::create_dir(files::folder_of(&executable)).map_err(InputError::new)?;
     source.build(scratch, &executable)?;
     Ok(executable)
 }
 
-/// Refuses an executable that has kernels but would not call the stand-in.
-fn check_runtime(executable: &Path) -> Result<(), InputError> {
+/// Refuses an executable that has kernels but would not call the stand-in. Returns the version that it names.
+fn check_runtime(executable: &Path) -> Result<Option<u32>, InputError> {
     let bytes = files::read_bytes(executable, MAX_PROGRAM_BYTES)?;
     let has = |text: &str| memmem::find(&bytes, text.as_bytes()).is_some();
-    let is_served = LIBRARIES.iter().any(|(version, _)| has(&format!("\0libcudart.so.{version}\0")));
-    if is_served || !bytes.starts_with(b"\x7fELF") || !has("\0.nv_fatbin\0") {
-        return Ok(());
+    let served =
+        LIBRARIES.into_iter().map(|(version, _)| version).find(|version| has(&format!("\0libcudart.so.{version}\0")));
+    if served.is_some() || !bytes.starts_with(b"\x7fELF") || !has("\0.nv_fatbin\0") {
+        return Ok(served);
     }
     let (name, is_shared) = (executable.display(), has("\0libcudart.so."));
     Err(match is_shared {

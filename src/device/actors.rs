@@ -4,12 +4,16 @@ use std::num::NonZeroUsize;
 use std::thread;
 
 use super::Options;
+use super::Stop;
+use super::clocks::Clocks;
+use super::peer_network::PeerNetwork;
 use super::stopwatch::{Part, Stopwatch};
 use crate::counters::Counters;
 use crate::engine::{self, NEVER, Window, WorkerPool};
 use crate::memory::{self, ClusterActor, MemoryEvent, MemoryLog, ShardActor, Topology};
 use crate::observe::Recorder;
 use crate::policy::Chosen;
+use crate::sm::describe_lost_access;
 use crate::sm::probe::Observer;
 use crate::sm::{Frozen, SmActor};
 
@@ -25,8 +29,9 @@ pub struct Observed {
 
 pub enum Actor {
     Sms(Box<Observed>),
-    Cluster(Box<ClusterActor>),
-    Shard(Box<ShardActor>),
+    /// These come with their own window, in the memory's cycles.
+    Cluster(Box<ClusterActor>, Window),
+    Shard(Box<ShardActor>, Window),
 }
 
 pub struct Actors {
@@ -36,6 +41,8 @@ pub struct Actors {
     sms: Vec<Option<Box<Observed>>>,
     clusters: Vec<Option<Box<ClusterActor>>>,
     shards: Vec<Option<Box<ShardActor>>>,
+    peers: PeerNetwork,
+    pub clocks: Clocks,
     /// Under [`Options::time_windows`].
     pub stopwatch: Option<Stopwatch>,
 }
@@ -52,7 +59,7 @@ fn at_home<T>(actors: &mut [Option<Box<T>>]) -> impl Iterator<Item = &mut T> {
 fn take_busy<T>(
     actors: &mut [Option<Box<T>>],
     first: usize,
-    wrap: fn(Box<T>) -> Actor,
+    wrap: impl Fn(Box<T>) -> Actor,
     has_work: impl Fn(&T) -> bool,
 ) -> impl Iterator<Item = (usize, Actor)> {
     (first..)
@@ -66,8 +73,8 @@ impl engine::Actor for Actor {
     fn run(&mut self, frozen: &Frozen, window: Window) {
         match self {
             Self::Sms(actor) => actor.sms.run(frozen, window, observer(&mut actor.recorder)),
-            Self::Cluster(actor) => actor.run(window),
-            Self::Shard(actor) => actor.run(window),
+            Self::Cluster(actor, window) => actor.run(*window),
+            Self::Shard(actor, window) => actor.run(*window),
         }
     }
 }
@@ -96,6 +103,8 @@ impl Actors {
             sms,
             clusters: (0..topology.clusters).map(cluster).collect(),
             shards: (0..map.shards).map(shard).collect(),
+            peers: PeerNetwork::new(model, &topology),
+            clocks: Clocks::default(),
             topology,
             stopwatch: options.time_windows.then(Stopwatch::default),
         }
@@ -117,10 +126,12 @@ impl Actors {
         self.shards[number].as_mut().expect(AT_HOME)
     }
 
-    /// Of each cluster and shard: its counters by launch slot.
+    /// Of each cluster and shard, and of the network between SMs: its counters by launch slot.
     pub fn memory_counters(&mut self) -> impl Iterator<Item = &mut Vec<Counters>> {
         let clusters = at_home(&mut self.clusters).map(|actor| &mut actor.traffic.counters);
-        clusters.chain(at_home(&mut self.shards).map(|actor| &mut actor.traffic.counters))
+        clusters
+            .chain(at_home(&mut self.shards).map(|actor| &mut actor.traffic.counters))
+            .chain([&mut self.peers.counters])
     }
 
     /// Those of the last window.
@@ -128,7 +139,11 @@ impl Actors {
         let logs = at_home(&mut self.sms).filter_map(|actor| actor.recorder.as_mut()?.memory.as_mut());
         let beyond =
             at_home(&mut self.shards).flat_map(|shard| &mut shard.traffic.log).flat_map(|log| log.events.drain(..));
-        let numbered = beyond.map(|event| MemoryEvent { launch: frozen.grids[event.launch].number, ..event });
+        let numbered = beyond.map(|event| MemoryEvent {
+            launch: frozen.grids[event.launch].number,
+            cycle: self.clocks.sm_cycle(event.cycle),
+            ..event
+        });
         logs.flat_map(|log| log.events.drain(..)).chain(numbered).collect()
     }
 
@@ -143,21 +158,31 @@ impl Actors {
     pub fn next_due(&mut self) -> u64 {
         let sms = at_home(&mut self.sms).map(|actor| actor.sms.next_due());
         let clusters = at_home(&mut self.clusters).map(|actor| actor.next_due());
-        sms.chain(clusters).chain(at_home(&mut self.shards).map(|actor| actor.next_due())).fold(NEVER, u64::min)
+        let memory = clusters.chain(at_home(&mut self.shards).map(|actor| actor.next_due())).fold(NEVER, u64::min);
+        let memory = if memory == NEVER { NEVER } else { self.clocks.sm_cycle(memory) };
+        sms.fold(memory.min(self.peers.next_due()), u64::min)
     }
 
     /// Runs a window: first the SMs and the shards, and then the clusters, on what those have sent. All mail goes in the order
     /// of the hardware's numbers, so no result depends on the actors.
     pub fn run(&mut self, pool: &WorkerPool<Actor>, window: Window) {
-        let first_shard = self.sms.len();
+        let (first_shard, memory) = (self.sms.len(), self.clocks.memory_window(window));
         let sms = take_busy(&mut self.sms, 0, Actor::Sms, |actor| actor.sms.next_due() < window.until);
-        let shards = take_busy(&mut self.shards, first_shard, Actor::Shard, |actor| actor.next_due() < window.until);
+        let shards = take_busy(
+            &mut self.shards,
+            first_shard,
+            |actor| Actor::Shard(actor, memory),
+            |actor| actor.next_due() < memory.until,
+        );
         let busy = sms.chain(shards).collect();
         self.stopwatch.iter_mut().for_each(Stopwatch::start_window);
         pool.run(window, busy, true, |actor| self.take_back(actor));
 
         let outboxes = at_home(&mut self.sms).flat_map(|actor| actor.sms.requests());
         for (outbox, &cluster) in outboxes.zip(&self.topology.cluster_of) {
+            if self.clocks.differ() {
+                outbox.retime(|cycle| self.clocks.memory_cycle(cycle));
+            }
             outbox.deliver_to(&mut self.clusters[usize::from(cluster)].as_mut().expect(AT_HOME).traffic.requests);
         }
         let mut messages = 0;
@@ -165,13 +190,20 @@ impl Actors {
             at_home(&mut self.shards).for_each(|shard| cluster.collect_from(shard));
             messages += cluster.unopened_mail();
         }
-        let has_work = |actor: &ClusterActor| actor.unopened_mail() > 0 || actor.next_due() < window.until;
-        let busy = take_busy(&mut self.clusters, 0, Actor::Cluster, has_work).collect();
+        let has_work = |actor: &ClusterActor| actor.unopened_mail() > 0 || actor.next_due() < memory.until;
+        let busy = take_busy(&mut self.clusters, 0, |actor| Actor::Cluster(actor, memory), has_work).collect();
         self.stopwatch.iter_mut().for_each(|stopwatch| stopwatch.note(Part::Serial));
         pool.run(window, busy, messages >= MESSAGES_WORTH_THREADS, |actor| self.take_back(actor));
 
         for cluster in at_home(&mut self.clusters) {
             at_home(&mut self.shards).for_each(|shard| cluster.deliver_to(shard));
+            if self.clocks.differ() {
+                cluster
+                    .traffic
+                    .to_sms
+                    .iter_mut()
+                    .for_each(|replies| replies.retime(|cycle| self.clocks.sm_cycle(cycle)));
+            }
             let replies = cluster.traffic.to_sms.iter_mut().zip(at_home(&mut self.sms));
             replies.for_each(|(replies, actor)| replies.deliver_to(actor.sms.replies()));
         }
@@ -180,20 +212,42 @@ impl Actors {
     fn take_back(&mut self, (number, actor): (usize, Actor)) {
         let part = match actor {
             Actor::Sms(_) => Part::Sms,
-            Actor::Cluster(_) => Part::Cluster,
-            Actor::Shard(_) => Part::Shard,
+            Actor::Cluster(..) => Part::Cluster,
+            Actor::Shard(..) => Part::Shard,
         };
         self.stopwatch.iter_mut().for_each(|stopwatch| stopwatch.note(part));
         match actor {
             Actor::Sms(actor) => self.sms[number] = Some(actor),
-            Actor::Cluster(actor) => self.clusters[number] = Some(actor),
-            Actor::Shard(actor) => self.shards[number - self.sms.len()] = Some(actor),
+            Actor::Cluster(actor, _) => self.clusters[number] = Some(actor),
+            Actor::Shard(actor, _) => self.shards[number - self.sms.len()] = Some(actor),
         }
     }
 
     /// Ends every warp where it stands in cycle `now`.
     pub fn abandon(&mut self, frozen: &Frozen, now: u64) {
         self.observed().for_each(|actor| actor.sms.abandon(frozen, now, observer(&mut actor.recorder)));
+    }
+
+    /// Makes a window's accesses to other blocks, in a fixed order, and runs the network that times them.
+    pub fn serve_peers(&mut self, frozen: &Frozen, until: u64) -> Result<(), Stop> {
+        let (mut accesses, mut requests) = (Vec::new(), Vec::new());
+        self.sms().for_each(|actor| actor.take_peer_traffic(&mut accesses, &mut requests));
+        accesses.sort_by_key(|access| (access.cycle, access.sm));
+        for access in &accesses {
+            let Some(block) = self.owner(access.to.sm.into()).target_of(frozen, access) else {
+                let grid = frozen.grids.iter().find(|grid| grid.number == access.to.launch as usize);
+                let (kind, message) = describe_lost_access(grid.expect("its launch is running"), access);
+                return Err(Stop::fault(kind, message));
+            };
+            if let Some(values) = access.apply(block) {
+                self.owner(access.sm).finish_remote(frozen, access, values);
+            }
+        }
+        let Self { peers, sms, sms_per_actor, .. } = self;
+        peers.run(requests, until, |sm, at, notice| {
+            sms[sm / *sms_per_actor].as_mut().expect(AT_HOME).sms.notify(at, notice)
+        });
+        Ok(())
     }
 
     /// Commits the window's stores and atomics, in a fixed order.

@@ -33,6 +33,8 @@ pub enum LaunchProblem {
     Lacking { card: String, uses: Vec<(Feature, Origin)> },
     #[error(transparent)]
     Configuration(#[from] BadConfiguration),
+    #[error("cannot run in clusters of {cluster:?}: {why}")]
+    Cluster { cluster: [u32; 3], why: String },
     #[error(transparent)]
     Resources(#[from] Shortage),
     #[error("is cooperative, and its blocks do not all fit the card at once")]
@@ -80,6 +82,7 @@ impl Launch {
             if let Some(percent) = options.carve_out {
                 occupancy = occupancy.preferring(model, percent, Some(self.kernel.shared_bytes + self.shared_bytes));
             }
+            occupancy = self.check_clusters(model, occupancy)?;
             if options.cooperative && occupancy.waves > 1.0 { Err(TooLarge) } else { Ok(occupancy) }
         };
         checked().map_err(|problem| BadLaunch { kernel: short_name(&self.kernel.name), problem })
@@ -132,6 +135,29 @@ impl Launch {
             Some(required) if required != block => Err(BadConfiguration::RequiredBlock { block, required }),
             _ => Ok(threads),
         }
+    }
+
+    /// Returns the occupancy that they leave.
+    fn check_clusters(&self, model: &Model, occupancy: Occupancy) -> Result<Occupancy, LaunchProblem> {
+        let (limits, blocks) = (self.kernel.clusters, self.cluster_blocks());
+        let require = |holds: bool, why: &dyn std::fmt::Display| match holds {
+            true => Ok(()),
+            false => Err(LaunchProblem::Cluster { cluster: self.clusters().unwrap_or([1; 3]), why: why.to_string() }),
+        };
+        let Some(cluster) = self.clusters() else {
+            return require(!limits.are_needed, &"it has to be given a size of them").map(|()| occupancy);
+        };
+        require(!model.lacks.contains(&Feature::Clusters), &format_args!("the {} lacks them", model.name))?;
+        let (required, most) = (
+            limits.required.unwrap_or(cluster),
+            model.block_clusters.max_size.min(limits.max_blocks.unwrap_or(u32::MAX)),
+        );
+        require(required == cluster, &format_args!("it was compiled for {required:?}"))?;
+        require((1..=most).contains(&blocks), &format_args!("one takes 1 to {most} blocks"))?;
+        let divides = self.grid.iter().zip(cluster).all(|(blocks, size)| blocks.is_multiple_of(size));
+        require(divides, &format_args!("a grid of {:?} is no whole number of them", self.grid))?;
+        let occupancy = occupancy.in_clusters(model, self.blocks(), blocks);
+        require(occupancy.waves.is_finite(), &"no GPC has as many SMs").map(|()| occupancy)
     }
 
     fn check_resources(&self, model: &Model, threads: u32) -> Result<Occupancy, Shortage> {

@@ -122,7 +122,13 @@ impl Engine {
 
 fn grid_of(admitted: &Admitted, number: usize, frozen: &mut Frozen, modules: &mut Modules) -> Result<Grid, Refusal> {
     let (launch, Occupancy { shared_bytes, carve_out_bytes, .. }) = (&admitted.launch, admitted.occupancy);
-    let shape = Shape { grid: launch.grid, block: launch.block, shared_bytes, carve_out_bytes };
+    let shape = Shape {
+        grid: launch.grid,
+        block: launch.block,
+        cluster: launch.clusters().unwrap_or([1; 3]),
+        shared_bytes,
+        carve_out_bytes,
+    };
     let constants = modules.constants(admitted, &frozen.model, &mut frozen.memory)?;
     let mut grid = Grid::new(&frozen.model, number, launch.kernel.clone(), shape, constants);
     (grid.code_line, grid.bank_lines) = modules.lines(launch, grid.constants.banks.len());

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use super::Occupancy;
+use super::Placement;
 use super::occupancy::block_registers;
 use super::streams::Running;
 use crate::engine::{NEVER, Port};
@@ -22,6 +23,8 @@ pub struct Dispatcher {
     policy: Box<dyn BlockPolicy>,
     /// Whether the policy is to be shown the SMs.
     pub observes: bool,
+    /// It places clusters, which the policy is not asked about.
+    placement: Placement,
     port: Port,
     /// By SM.
     free: Vec<Resources>,
@@ -65,6 +68,7 @@ impl Dispatcher {
         Self {
             policy: policies.instance(Role::Block, 0, 0),
             observes: !policies.has_shortcut(Role::Block),
+            placement: Placement::new(model),
             port,
             resident: vec![0; free.len()],
             room: vec![0; free.len()],
@@ -122,27 +126,46 @@ impl Dispatcher {
                 self.resident[sm] -= 1;
                 self.room[sm] = room(model, &self.free[sm], occupancy);
             }
-            let view = BlockView { cycle: now, block: launch.dispatched, room: &self.room, resident: &self.resident };
-            // The blocks of a launch that fits the card may be waiting for each other.
-            let fits = launch.blocks <= u64::from(occupancy.blocks_per_sm * model.sm.count);
-            let is_starved = launch.is_cooperative || fits && now >= launch.earliest + self.starvation_wait;
-            let roomy = self.room.iter().position(|&room| room > 0);
-            let choice = roomy.and_then(|sm| self.policy.place(&view).or(is_starved.then_some(sm)));
-            self.is_held = roomy.is_some() && choice.is_none();
+            let size = launch.launch.cluster_blocks();
+            self.is_held = false;
+            let choice = match launch.launch.clusters() {
+                Some(_) => self.placement.place(size as usize, launch.dispatched == 0, &self.room),
+                None => self.ask_policy(model, launch, now)?.map(|sm| [sm as u16; _]),
+            };
             self.stalled = choice.is_none().then_some(launch.priority);
-            let Some(sm) = choice else { continue };
-            if self.room.get(sm).is_none_or(|&room| room == 0) {
-                return Err(NoRoom(sm));
+            let Some(sms) = choice else { continue };
+            for (rank, sm) in (0..size as u8).zip(sms.map(usize::from)) {
+                self.free[sm].iter_mut().zip(needs(model, occupancy)).for_each(|(free, needs)| *free -= needs);
+                self.room[sm] -= 1;
+                self.resident[sm] += 1;
+                start(
+                    now,
+                    BlockStart { sm, launch: launch.slot, cluster: launch.dispatched / u64::from(size), rank, sms },
+                );
             }
-            self.free[sm].iter_mut().zip(needs(model, occupancy)).for_each(|(free, needs)| *free -= needs);
-            self.room[sm] -= 1;
-            self.resident[sm] += 1;
-            self.port.pass(now, 1);
-            start(now, BlockStart { sm, launch: launch.slot, block: launch.dispatched });
+            self.port.pass(now, size);
+            if launch.launch.clusters().is_some() {
+                self.port.take_turn(now, Port::ticks_in(model.block_clusters.start_cycles));
+            }
             launch.first_start = launch.first_start.min(now);
-            launch.dispatched += 1;
-            launch.overtaking_blocks += u64::from(launch.priority > oldest);
+            launch.dispatched += u64::from(size);
+            launch.overtaking_blocks += u64::from(size) * u64::from(launch.priority > oldest);
         }
         Ok(())
+    }
+
+    /// The SM for a launch's next block.
+    fn ask_policy(&mut self, model: &Model, launch: &Running, now: u64) -> Result<Option<usize>, NoRoom> {
+        let view = BlockView { cycle: now, block: launch.dispatched, room: &self.room, resident: &self.resident };
+        // The blocks of a launch that fits the card may be waiting for each other.
+        let fits = launch.blocks <= u64::from(launch.occupancy.blocks_per_sm * model.sm.count);
+        let is_starved = launch.is_cooperative || fits && now >= launch.earliest + self.starvation_wait;
+        let roomy = self.room.iter().position(|&room| room > 0);
+        let choice = roomy.and_then(|sm| self.policy.place(&view).or(is_starved.then_some(sm)));
+        self.is_held = roomy.is_some() && choice.is_none();
+        match choice {
+            Some(sm) if self.room.get(sm).is_none_or(|&room| room == 0) => Err(NoRoom(sm)),
+            _ => Ok(choice),
+        }
     }
 }

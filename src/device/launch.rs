@@ -17,6 +17,8 @@ pub struct Launch {
     pub kernel: Arc<Kernel>,
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// In blocks, unless it has none or leaves them to its kernel.
+    pub cluster: Option<[u32; 3]>,
     /// Dynamic shared memory.
     pub shared_bytes: u32,
     /// The little-endian bytes of each parameter.
@@ -51,6 +53,9 @@ pub struct LaunchReport {
     pub grid: [u32; 3],
     /// Threads per block in x, y and z.
     pub block: [u32; 3],
+    /// Blocks per cluster in x, y and z, if it has clusters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<[u32; 3]>,
     /// Its stream: 0 is the default one, and others count up as they are made.
     #[serde(default)]
     pub stream: usize,
@@ -91,6 +96,15 @@ pub struct LaunchReport {
 }
 
 impl Launch {
+    pub fn clusters(&self) -> Option<[u32; 3]> {
+        self.cluster.or(self.kernel.clusters.required)
+    }
+
+    /// The blocks in a cluster.
+    pub fn cluster_blocks(&self) -> u32 {
+        self.clusters().into_iter().flatten().fold(1, u32::saturating_mul)
+    }
+
     pub fn blocks(&self) -> u64 {
         self.grid.iter().map(|&size| u64::from(size)).product()
     }

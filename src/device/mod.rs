@@ -3,12 +3,15 @@
 mod actors;
 mod admission;
 mod caches;
+mod clocks;
 mod command_processor;
 mod console;
 mod dispatcher;
 mod launch;
 mod modules;
 mod occupancy;
+mod peer_network;
+mod placement;
 mod stop;
 mod stopwatch;
 mod streams;
@@ -34,6 +37,7 @@ pub use launch::{Launch, LaunchOptions, LaunchReport};
 pub use modules::ModuleId;
 use modules::Modules;
 pub use occupancy::{Limit, Occupancy};
+pub use placement::Placement;
 pub use stop::{Stop, StopCause};
 pub use stopwatch::WindowTimes;
 use streams::Streams;
@@ -280,6 +284,11 @@ impl Device {
     /// The cycle at which some work ended, once that is known.
     pub fn ended_at(&self, ticket: Ticket) -> Option<u64> {
         self.engine.streams.end_of(ticket)
+    }
+
+    /// The time at a cycle, in cycles of the model's `clock_mhz`.
+    pub fn nominal_cycle(&self, cycle: u64) -> u64 {
+        self.engine.actors.clocks.memory_cycle(cycle)
     }
 
     /// The first cycle that has not been simulated.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::occupancy::reserved_bytes;
 use super::streams::Admitted;
 use super::{Launch, Refusal};
-use crate::isa::{Constants, DriverConstant, INSTRUCTION_BYTES, Image, Program, Symbol, abi};
+use crate::isa::{PARAMETERS_START, Constants, DriverConstant, INSTRUCTION_BYTES, Image, Program, Symbol, abi};
 use crate::memory::{DeviceMemory, LINE_BYTES, Line, READ_ONLY_LINES};
 use crate::model::Model;
 
@@ -61,15 +61,27 @@ fn bank(image: &Image, globals: u64) -> Vec<u8> {
     bytes
 }
 
+/// Code divides by multiplying with this and rounding down.
+fn reciprocal_at_least(divisor: u32) -> f32 {
+    let nearest = 1.0 / divisor as f32;
+    if f64::from(nearest) * f64::from(divisor) < 1.0 { nearest.next_up() } else { nearest }
+}
+
 fn words_of(constant: DriverConstant, admitted: &Admitted, model: &Model, workspace: u64) -> Vec<u32> {
     use DriverConstant::*;
     let (launch, kernel) = (&admitted.launch, &admitted.launch.kernel);
     let wide = |value: u64| vec![value as u32, (value >> 32) as u32];
     let (reserve, own) = (reserved_bytes(model, kernel), kernel.shared_bytes + launch.shared_bytes);
     let reserve_start = if kernel.shared_base > 0 { 0 } else { admitted.occupancy.shared_bytes - reserve };
+    let cluster = launch.clusters().unwrap_or([1; 3]);
     match constant {
         BlockSize => launch.block.into(),
         GridSize => launch.grid.into(),
+        HasClusters => vec![launch.clusters().is_some().into()],
+        ClusterSize => cluster.into(),
+        ClusterSizeReciprocal => cluster.map(|size| reciprocal_at_least(size).to_bits()).into(),
+        ClusterBlocks => vec![launch.cluster_blocks()],
+        GridSizeInClusters => launch.grid.iter().zip(cluster).map(|(blocks, size)| blocks / size).collect(),
         SharedWindow => wide(abi::SHARED_WINDOW),
         LocalWindow => wide(abi::LOCAL_WINDOW),
         ConstantWindow(bank) => wide(abi::CONSTANT_WINDOW + u64::from(u32::from(bank) * abi::CONSTANT_BANK_BYTES)),
@@ -83,7 +95,7 @@ fn words_of(constant: DriverConstant, admitted: &Admitted, model: &Model, worksp
         IsCooperative => vec![admitted.options.cooperative.into()],
         Workspace => wide(workspace.rotate_left(32)),
         SmCount => vec![model.sm.count],
-        Parameters => wide(abi::CONSTANT_WINDOW + kernel.parameters.first().map_or(0, |first| first.offset.into())),
+        Parameters => wide(abi::CONSTANT_WINDOW + u64::from(PARAMETERS_START)),
         Graph => wide(0),
         Fixed(words) => words.into(),
     }

@@ -75,6 +75,14 @@ impl Occupancy {
         }
     }
 
+    /// Of `blocks` blocks in clusters of `size`. It has infinitely many waves if none fits.
+    pub(crate) fn in_clusters(self, model: &Model, blocks: u64, size: u32) -> Self {
+        let blocks_per_sm = self.blocks_per_sm.min(model.block_clusters.max_blocks);
+        let resident = super::Placement::new(model).capacity(size, blocks_per_sm) * size;
+        let limit = if blocks_per_sm < self.blocks_per_sm { Limit::Blocks } else { self.limit };
+        Self { blocks_per_sm, limit, waves: blocks as f64 / f64::from(resident), ..self }
+    }
+
     /// With the carve-out that an H100's driver picks when a program prefers `percent` of the largest.
     ///
     /// A launch gets room for as many blocks as the preference holds of their `own_bytes`, that is without the reserve.

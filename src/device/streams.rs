@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Launch, LaunchOptions, Occupancy, Transfer};
 use crate::engine::NEVER;
+use crate::isa::Operation;
 use crate::model::Model;
 
 /// All streams together hold this many full queues.
@@ -77,6 +78,7 @@ pub struct Running {
     pub occupancy: Occupancy,
     pub priority: u32,
     pub is_cooperative: bool,
+    pub has_products: bool,
     pub began: u64,
     /// When its first block can start, and when it did.
     pub earliest: u64,
@@ -171,6 +173,12 @@ impl Streams {
             number: self.launches,
             slot,
             blocks: admitted.launch.blocks(),
+            has_products: admitted
+                .launch
+                .kernel
+                .code
+                .iter()
+                .any(|instruction| matches!(instruction.operation, Operation::Product(_))),
             launch: admitted.launch,
             occupancy: admitted.occupancy,
             priority: admitted.options.priority,

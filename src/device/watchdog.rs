@@ -10,6 +10,8 @@ pub struct Watchdog {
     /// A turn of a functional launch that has long been polling counts as one.
     pub windows: u64,
     pub instructions: u64,
+    /// When it was last seen whether the warps only wait, and if so a hash of their registers.
+    pub last_check: Option<(u64, Option<u64>)>,
 }
 
 impl Watchdog {

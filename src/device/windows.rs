@@ -1,5 +1,6 @@
 //! The main loop: actors run a window of cycles alone, then hear from each other.
 
+use std::hash::Hasher;
 use std::ops::ControlFlow;
 use std::sync::{Arc, RwLock};
 
@@ -7,12 +8,17 @@ use super::modules::Modules;
 use super::streams::Running;
 use super::watchdog::Watchdog;
 use super::{Engine, LaunchReport, Progress, Stop, StopCause, Ticket, UNPOISONED, Watch};
-use crate::counters::{Counters, Packed};
+use crate::counters::{Counters, MemoryQueue, Packed};
 use crate::engine::{NEVER, Window, WorkerPool};
 use crate::memory::average_busy_cycles;
 use crate::model::Model;
 use crate::observe::{Recorded, Recording};
 use crate::sm::{Frozen, SmActor};
+
+use rustc_hash::FxHasher;
+
+const DEADLOCK: &str = "deadlock: no warp can go on";
+const WAIT_CHECK_CYCLES: u64 = 1 << 15;
 
 impl Engine {
     /// Runs until the end of any `awaited` work is known, `watch` breaks in, or all that is left waits for the host.
@@ -71,7 +77,7 @@ impl Engine {
             }
         };
         if from == NEVER {
-            return Err(self.stop(frozen, StopCause::Deadlock, "deadlock: no warp can go on".to_owned()));
+            return Err(self.stop(frozen, StopCause::Deadlock, DEADLOCK.to_owned()));
         }
         let limit =
             |launch: &Running| launch.first_start.min(from).saturating_add(self.options.max_cycles.unwrap_or(NEVER));
@@ -86,13 +92,38 @@ impl Engine {
             self.now = limit(launch).max(self.now);
             return Err(self.stop(frozen, StopCause::CycleLimit, headline));
         }
-        let until = from + frozen.model.window();
+        let until = from + self.window_cycles(frozen, from);
         let actors = &mut self.actors;
         let started = self.dispatcher.dispatch(&frozen.model, &mut self.streams.running, from, until, |at, start| {
             actors.owner(start.sm).start_block(at, start);
         });
         started.map_err(|bad| Stop::new(StopCause::Fault, bad.to_string()))?;
         Ok(Some(Window { from, until }))
+    }
+
+    /// Sets the SMs' clock for the running launches, and returns the shortest time in which one actor can affect another.
+    fn window_cycles(&mut self, frozen: &Frozen, now: u64) -> u64 {
+        let (model, running) = (&frozen.model, &self.streams.running);
+        let share = if running.iter().any(|launch| launch.has_products) { model.warpgroup.clock_share } else { 1.0 };
+        let cycles = self.actors.clocks.set_share(now, share, model.window());
+        let has_clusters = running.iter().any(|launch| frozen.grids[launch.slot].has_clusters);
+        if has_clusters { cycles.min(model.block_clusters.window()) } else { cycles }
+    }
+
+    /// Warps that try again and again keep the device busy, so their deadlock has to be looked for.
+    fn check_for_endless_waits(&mut self, frozen: &Frozen) -> Result<(), Stop> {
+        let patience = WAIT_CHECK_CYCLES.max(4 * frozen.model.mbarrier.sleep_cycles);
+        let (since, known) = *self.watchdog.last_check.get_or_insert((self.now, None));
+        if self.now - since < patience {
+            return Ok(());
+        }
+        let mut state = FxHasher::default();
+        let state = self.actors.sms().all(|actor| actor.only_waits(since, &mut state)).then(|| state.finish());
+        self.watchdog.last_check = Some((self.now, state));
+        match state == known && state.is_some_and(|state| state != FxHasher::default().finish()) {
+            true => Err(self.stop(frozen, StopCause::Deadlock, DEADLOCK.to_owned())),
+            false => Ok(()),
+        }
     }
 
     fn close_window(&mut self, frozen: &mut Frozen, watch: Watch) -> Result<ControlFlow<()>, Stop> {
@@ -111,6 +142,7 @@ impl Engine {
         if let Some(fault) = self.actors.sms().filter_map(SmActor::take_fault).min() {
             return Err(Stop::fault(fault.kind, fault.message));
         }
+        self.actors.serve_peers(frozen, self.now)?;
         let mut ends: Vec<_> = self.actors.sms().flat_map(SmActor::take_block_ends).collect();
         ends.sort_by_key(|end| (end.cycle, end.sm));
         for end in ends {
@@ -130,6 +162,7 @@ impl Engine {
             launch.last_end = acknowledged.fold(launch.last_end, u64::max);
             self.end_launch(index, &frozen.model);
         }
+        self.check_for_endless_waits(frozen)?;
         let Some(launch) = self.streams.running.first() else { return Ok(ControlFlow::Continue(())) };
         Ok(watch(Progress {
             kernel: &launch.launch.kernel.name,
@@ -157,6 +190,16 @@ impl Engine {
         counters.active_cycles = last_end.saturating_sub(first_start);
         counters.cycles = counters.active_cycles + model.launch.overhead;
         counters.issue_slots = counters.active_cycles * u64::from(model.sm.count * model.sm.schedulers);
+        let nominal = [first_start.min(last_end), last_end].map(|cycle| self.actors.clocks.memory_cycle(cycle));
+        counters.throttled_cycles = (nominal[1] - nominal[0]).saturating_sub(counters.active_cycles);
+        if counters.throttled_cycles > 0 {
+            // Beyond the SMs, times have been counted in the memory's cycles.
+            let (active, all) = (u128::from(counters.active_cycles), u128::from(nominal[1] - nominal[0]));
+            let times = counters.queue_cycles.iter_mut().chain(&mut counters.queue_busy_cycles);
+            times
+                .filter(|(queue, _)| *queue != MemoryQueue::Peers)
+                .for_each(|(_, time)| *time = (u128::from(*time) * active / all) as u64);
+        }
         counters.overtaking_blocks = overtaking_blocks;
 
         let mut instructions =
@@ -182,12 +225,14 @@ impl Engine {
                 recorded.fold_into(&mut first.recorded, number);
             }
         }
+        let cluster = launch.clusters();
         let (kernel, grid, block, code) = (launch.kernel.name.clone(), launch.grid, launch.block, launch.kernel);
         let report = LaunchReport {
             kernel,
             name: String::new(),
             grid,
             block,
+            cluster,
             stream: launch.stream,
             dynamic_shared_bytes: launch.shared_bytes,
             start_cycle: began,

@@ -32,6 +32,14 @@ impl<T: Copy> Mail<T> {
         self.first_arrival
     }
 
+    /// Gives each message the cycle that another clock shows at its arrival. `convert` must keep the order of cycles.
+    pub fn retime(&mut self, convert: impl Fn(u64) -> u64) {
+        if self.first_arrival != NEVER {
+            self.first_arrival = convert(self.first_arrival);
+            self.messages.iter_mut().for_each(|(arrives, _)| *arrives = convert(*arrives));
+        }
+    }
+
     /// Moves its messages behind those in `inbox`. An empty inbox costs no copy.
     #[inline]
     pub fn deliver_to(&mut self, inbox: &mut Self) {

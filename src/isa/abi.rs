@@ -15,6 +15,11 @@ pub fn driver_function(name: &str) -> Option<u32> {
 /// Generic addresses in a window of this size mean shared, local or constant memory.
 pub const WINDOW_BYTES: u64 = 1 << 24;
 pub const SHARED_WINDOW: u64 = 0x7ffe_0000_0000;
+/// The blocks of a cluster have one such window each, by rank. So a shared address has its block's rank in its top byte.
+pub const MAX_CLUSTER_BLOCKS: usize = 16;
+pub const CLUSTER_WINDOW_BYTES: u64 = WINDOW_BYTES * MAX_CLUSTER_BLOCKS as u64;
+/// Code cannot name the last uniform register, so it holds that rank for the instructions that need it.
+pub const RANK_REGISTER: u8 = 63;
 pub const LOCAL_WINDOW: u64 = 0x7ffd_0000_0000;
 /// Bank `b` starts at `CONSTANT_WINDOW + b * CONSTANT_BANK_BYTES`.
 pub const CONSTANT_WINDOW: u64 = 0x7ffc_0000_0000;

@@ -45,6 +45,9 @@ pub enum AccessKind {
         shared_offset: i32,
         size_in_address: bool,
     },
+    /// `st.async` and `red.async`: a store or a reduction in a block of the cluster, whose bytes an `mbarrier` there counts.
+    /// The barrier's address follows the data.
+    Send(Option<Atomic>),
     /// Brings the line to its home in the L2, as an H100 does for either level. Never faults.
     Prefetch,
 }
@@ -53,6 +56,8 @@ pub enum AccessKind {
 pub enum Space {
     Global,
     Shared,
+    /// The shared memory of any block of the cluster: see [`abi`](super::abi).
+    Cluster,
     Local,
     /// The address may run over into later banks.
     Constant {

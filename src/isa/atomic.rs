@@ -77,7 +77,7 @@ impl Atomic {
     pub fn result(self, old: u64, operand: u64, compare: u64) -> u64 {
         match self {
             Self::CompareAndStore => u64::from(old == compare),
-            Self::Mbarrier(Mbarrier::Test) => Mbarrier::has_moved_on(old, operand).into(),
+            Self::Mbarrier(Mbarrier::Test | Mbarrier::Wait) => Mbarrier::has_moved_on(old, operand).into(),
             _ => old,
         }
     }
@@ -89,7 +89,7 @@ impl Atomic {
 
     /// Whether the result is 1 or 0 for a comparison that held or failed, not the old value.
     pub fn reports_success(self) -> bool {
-        matches!(self, Self::CompareAndStore | Self::Mbarrier(Mbarrier::Test))
+        matches!(self, Self::CompareAndStore | Self::Mbarrier(Mbarrier::Test | Mbarrier::Wait))
     }
 
     /// Whether shared memory serves all lanes on one word in a single pass (`ATOMS.POPC.INC`).

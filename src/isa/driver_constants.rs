@@ -8,6 +8,8 @@ use super::Kernel;
 
 /// The constant bank of the driver's words and of a kernel's parameters.
 pub const PARAMETER_BANK: u8 = 0;
+/// Where the parameters start on sm_90. The first may be aligned beyond it.
+pub const PARAMETERS_START: u32 = 0x210;
 /// A bank that is the driver's alone.
 const DRIVER_BANK: u8 = 1;
 
@@ -15,6 +17,13 @@ const DRIVER_BANK: u8 = 1;
 pub enum DriverConstant {
     BlockSize,
     GridSize,
+    /// Whether the launch asked for clusters.
+    HasClusters,
+    ClusterSize,
+    /// As floats.
+    ClusterSizeReciprocal,
+    ClusterBlocks,
+    GridSizeInClusters,
     /// The generic addresses at which these spaces start.
     SharedWindow,
     LocalWindow,
@@ -33,14 +42,13 @@ pub enum DriverConstant {
     /// The address of a cooperative launch's workspace, high word first.
     Workspace,
     SmCount,
-    /// The generic address of the first parameter.
+    /// The generic address at which the parameters start.
     Parameters,
     /// The graph that the launch belongs to: none.
     Graph,
     Fixed(&'static [u32]),
 }
 
-const ONE: u32 = 1_f32.to_bits();
 /// The default cache policy, which every global access names.
 const DESCRIPTOR: DriverConstant = Fixed(&[0, 0]);
 
@@ -75,14 +83,14 @@ const SM_90: &[(u32, DriverConstant)] = &[
     (0xc0, ConstantWindow(0)),
     (0xd0, ConstantWindow(3)),
     (0x13c, AllSharedBytes),
-    // Whether the launch asked for clusters, their size, and its reciprocal.
-    (0x140, Fixed(&[0, 1, 1, 1, ONE, ONE, ONE])),
-    (0x15c, GridSize),
+    (0x140, HasClusters),
+    (0x144, ClusterSize),
+    (0x150, ClusterSizeReciprocal),
+    (0x15c, GridSizeInClusters),
     // The size and the start of a cluster's shared window.
     (0x16c, Fixed(&[super::abi::WINDOW_BYTES as u32])),
     (0x170, SharedWindow),
-    // The blocks in a cluster.
-    (0x188, Fixed(&[1])),
+    (0x188, ClusterBlocks),
     (0x190, Graph),
     (0x198, Parameters),
     (0x208, DESCRIPTOR),
@@ -96,10 +104,10 @@ impl DriverConstant {
 
     pub fn bytes(self) -> u32 {
         match self {
-            BlockSize | GridSize => 12,
+            BlockSize | GridSize | ClusterSize | ClusterSizeReciprocal | GridSizeInClusters => 12,
             SharedWindow | LocalWindow | ConstantWindow(_) | GridId | Workspace | Parameters | Graph => 8,
             StackPointer | DynamicSharedBytes | ReservedSharedBytes | AllSharedBytes | ReserveStart | ReserveEnd
-            | IsCooperative | SmCount => 4,
+            | IsCooperative | SmCount | HasClusters | ClusterBlocks => 4,
             Fixed(words) => size_of_val(words) as u32,
         }
     }

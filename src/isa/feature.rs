@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccessKind, Barrier, Collective, Compute, Convert, Expanded, Format, Instruction, Number, Operation, Pack,
+    AccessKind, Barrier, Collective, Compute, Convert, Expanded, Format, Instruction, Kernel, Number, Operation, Pack,
     Transcendental,
 };
 
@@ -26,6 +26,16 @@ pub enum Feature {
     MatrixStores,
     AsynchronousCopies,
     Sleep,
+    /// `wgmma` and `setmaxnreg`.
+    Warpgroups,
+    BulkCopies,
+    Clusters,
+}
+
+impl Kernel {
+    pub fn needs(&self, feature: Feature) -> bool {
+        self.code.iter().any(|instruction| instruction.needs(feature))
+    }
 }
 
 impl Instruction {
@@ -38,8 +48,12 @@ impl Instruction {
                 AccessKind::LoadMatrices { .. } => Feature::Matrices,
                 AccessKind::StoreMatrices { .. } => Feature::MatrixStores,
                 AccessKind::Copy { .. } => Feature::AsynchronousCopies,
+                AccessKind::Send(_) => Feature::Clusters,
                 _ => return false,
             },
+            Operation::Product(_) | Operation::SetRegisters(_) => Feature::Warpgroups,
+            Operation::Bulk(_) => Feature::BulkCopies,
+            Operation::ArriveAtCluster | Operation::WaitAtCluster => Feature::Clusters,
             Operation::Barrier(Barrier::Count | Barrier::All | Barrier::Any) => Feature::BarrierReductions,
             Operation::Sleep => Feature::Sleep,
             _ => return false,

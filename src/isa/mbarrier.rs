@@ -14,6 +14,8 @@ pub enum Mbarrier {
     Arrive { arrivals: Amount, bytes: Amount, drops: bool },
     /// `SYNCS.PHASECHK`: succeeds if the phase differs from bit 31 of the operand.
     Test,
+    /// A test that may sleep until it would succeed: `try_wait`.
+    Wait,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +31,20 @@ const BYTES: Field = Field { position: 21, bits: 21 };
 const PENDING: Field = Field { position: 43, bits: 20 };
 
 impl Mbarrier {
+    pub const BYTES: u8 = 8;
+    /// What a copy does as its bytes land.
+    pub const COUNT_BYTES: Self =
+        Self::Arrive { arrivals: Amount::Fixed(0), bytes: Amount::MinusOperand, drops: false };
+
+    pub fn is_test(self) -> bool {
+        matches!(self, Self::Test | Self::Wait)
+    }
+
+    /// The arrivals and the bytes that the present phase of a word still lacks.
+    pub fn lacking(word: u64) -> (i64, i64) {
+        (-PENDING.signed(word), BYTES.signed(word))
+    }
+
     pub fn apply(self, old: u64, operand: u64) -> u64 {
         match self {
             Self::Count => {
@@ -43,11 +59,11 @@ impl Mbarrier {
                 let is_over = word != old && PENDING.of(word) == 0 && BYTES.of(word) == 0;
                 if is_over { PENDING.add(word ^ PHASE, EXPECTED.of(word)) } else { word }
             }
-            Self::Test => old,
+            Self::Test | Self::Wait => old,
         }
     }
 
-    pub(super) fn has_moved_on(word: u64, operand: u64) -> bool {
+    pub fn has_moved_on(word: u64, operand: u64) -> bool {
         (word ^ operand << 32) & PHASE != 0
     }
 }
@@ -71,6 +87,10 @@ struct Field {
 impl Field {
     fn of(self, word: u64) -> u64 {
         word >> self.position & ((1 << self.bits) - 1)
+    }
+
+    fn signed(self, word: u64) -> i64 {
+        (self.of(word) << (64 - self.bits)).cast_signed() >> (64 - self.bits)
     }
 
     /// Wraps around within the field.

@@ -1,6 +1,6 @@
 //! What an instruction does, by the part of the machine that does it.
 
-use super::{Access, Compute, Lookup, Mbarrier, Pc};
+use super::{Access, Bulk, Compute, Lookup, Mbarrier, Pc, Product};
 
 #[derive(Clone, Debug)]
 #[repr(u8)]
@@ -12,6 +12,8 @@ pub enum Operation {
     ReadSpecial(Special),
     Access(Access),
     Texture(Lookup),
+    Product(Product),
+    Bulk(Bulk),
     Flow(Flow),
     /// Sources: the barrier's number, then its thread count (0: the whole block).
     /// A reduction takes the first predicate source.
@@ -19,6 +21,12 @@ pub enum Operation {
     /// Writes the outcome of the warp's last barrier reduction: the count to the destination, the
     /// truth of `All` or `Any` to the predicate destination, whichever are given.
     BarrierResult,
+    /// The two halves of the barrier of a block's cluster.
+    ArriveAtCluster,
+    WaitAtCluster,
+    /// `setmaxnreg`: gives each thread so many registers, from or to its block's pool. The predicate destination says whether
+    /// the pool had enough.
+    SetRegisters(u16),
     /// Waits until the warp's earlier stores and atomics are visible in the scope.
     Fence(Scope),
     /// Drops the SM's cached global lines, as an acquire does.
@@ -114,6 +122,10 @@ pub enum Scope {
 pub enum Special {
     ThreadIndex(u8),
     BlockIndex(u8),
+    ClusterIndex(u8),
+    IndexInCluster(u8),
+    /// The block's number in its cluster.
+    Rank,
     Lane,
     /// The warp's slot in its SM.
     Warp,

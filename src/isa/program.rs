@@ -83,6 +83,7 @@ pub struct Kernel {
     pub stack_bytes: u32,
     pub max_threads: Option<u32>,
     pub required_block: Option<[u32; 3]>,
+    pub clusters: ClusterLimits,
 }
 
 impl Kernel {
@@ -100,6 +101,15 @@ impl Kernel {
             (offset % INSTRUCTION_BYTES == 0 && index < u64::from(segment.length)).then(|| segment.first + index as Pc)
         })
     }
+}
+
+/// What a kernel demands of the clusters that it is launched in.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ClusterLimits {
+    pub required: Option<[u32; 3]>,
+    /// A launch must have some.
+    pub are_needed: bool,
+    pub max_blocks: Option<u32>,
 }
 
 /// A run of a kernel's instructions at consecutive code addresses.

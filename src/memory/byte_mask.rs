@@ -25,6 +25,13 @@ impl ByteMask {
         Self(array::from_fn(|place| if (place as u32).wrapping_sub(offset % WORD_BYTES) < bytes { words } else { 0 }))
     }
 
+    /// The bytes from `start` up to `end`.
+    #[inline(always)]
+    pub fn between(start: u32, end: u32) -> Self {
+        let before = |byte: u32, place: u32| !u32::MAX.unbounded_shl((byte + WORD_BYTES - 1 - place) / WORD_BYTES);
+        Self(array::from_fn(|place| before(end, place as u32) & !before(start, place as u32)))
+    }
+
     #[inline(always)]
     pub fn of_sector(sector: u32) -> Self {
         Self::of(sector * SECTOR_BYTES, SECTOR_BYTES)

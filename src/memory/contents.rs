@@ -103,6 +103,12 @@ impl DeviceMemory {
         self.allocations[index].bytes.share(file, offset).map_err(|error| BadAllocation::Unshareable(error.kind()))
     }
 
+    #[inline]
+    pub fn bytes(&self, address: u64, size: u64) -> Result<&[u8], BadAddress> {
+        let allocation = &self.allocations[self.find(address, size)?];
+        Ok(&allocation.bytes[(address - allocation.start) as usize..][..size as usize])
+    }
+
     pub fn bytes_mut(&mut self, address: u64, size: u64) -> Result<&mut [u8], BadAddress> {
         self.locate(address, size).map(|(bytes, range)| &mut bytes[range])
     }

@@ -93,7 +93,7 @@ impl MemoryEvent {
 impl From<Purpose> for MemoryOperation {
     fn from(purpose: Purpose) -> Self {
         match purpose {
-            Purpose::Load => Self::Load,
+            Purpose::Load | Purpose::Bulk => Self::Load,
             Purpose::Texture => Self::Texture,
             Purpose::ReadOnly => Self::ReadOnly,
             Purpose::Store => Self::Store,

@@ -71,27 +71,42 @@ impl Journal {
         self.is_empty() || suspects.all(|access| self.overlay_line(addresses, bytes, access, values))
     }
 
-    fn overlay_line(&self, addresses: &Addresses, bytes: u8, access: &LineAccess, values: &mut Words) -> bool {
-        let mut earlier = self.lines.iter().filter(|(line, ..)| *line == access.line).peekable();
-        if earlier.peek().is_none() {
+    /// Likewise for a run of bytes within one line.
+    #[inline]
+    pub fn overlay_bytes(&self, address: u64, bytes: &mut [u8]) -> bool {
+        let (line, start) = ((address / u64::from(LINE_BYTES)) as Line, address as usize % LINE_BYTES as usize);
+        if self.is_empty() || !self.filter[spread(line, 0, FILTER_BITS)] {
             return true;
         }
-        let within_line = |addresses: &Addresses| Lanes(addresses.low.0.map(|address| address % LINE_BYTES));
-        let covered = |offsets: &Lanes, bytes: u8, lanes| {
-            lanes_of(lanes).fold(0_u128, |mask, lane| mask | ((1 << bytes) - 1) << offsets.0[lane])
-        };
+        let (mut image, part) = ([0; LINE_BYTES as usize], start..start + bytes.len());
+        image[part.clone()].copy_from_slice(bytes);
+        let is_known = self.replay(line, &mut image, u128::MAX >> (LINE_BYTES as usize - bytes.len()) << start);
+        bytes.copy_from_slice(&image[part]);
+        is_known
+    }
+
+    fn overlay_line(&self, addresses: &Addresses, bytes: u8, access: &LineAccess, values: &mut Words) -> bool {
+        if self.lines.iter().all(|(line, ..)| *line != access.line) {
+            return true;
+        }
         let (mut image, offsets) = ([0; LINE_BYTES as usize], within_line(addresses));
         scatter(&mut image, &offsets, bytes, access.lanes, values);
-        for &(_, index, lanes) in earlier {
+        let is_known = self.replay(access.line, &mut image, covered(&offsets, bytes, access.lanes));
+        gather(&image, &offsets, bytes, access.lanes, values);
+        is_known
+    }
+
+    /// Makes the stores to a line in its `image`. Returns false if an atomic touches a byte that is `wanted`.
+    fn replay(&self, line: Line, image: &mut [u8], wanted: u128) -> bool {
+        for &(_, index, lanes) in self.lines.iter().filter(|(changed, ..)| *changed == line) {
             let (change, data) = &self.changes[index as usize];
             let changed = within_line(&change.addresses);
             if change.atomic.is_none() {
-                scatter(&mut image, &changed, change.bytes, lanes, &self.data[data.clone()]);
-            } else if covered(&changed, change.bytes, lanes) & covered(&offsets, bytes, access.lanes) != 0 {
+                scatter(image, &changed, change.bytes, lanes, &self.data[data.clone()]);
+            } else if covered(&changed, change.bytes, lanes) & wanted != 0 {
                 return false;
             }
         }
-        gather(&image, &offsets, bytes, access.lanes, values);
         true
     }
 
@@ -104,6 +119,15 @@ impl Journal {
             self.filter = BitArray::ZERO;
         }
     }
+}
+
+fn within_line(addresses: &Addresses) -> Lanes {
+    Lanes(addresses.low.0.map(|address| address % LINE_BYTES))
+}
+
+/// A bit for each byte of a line that some lanes access.
+fn covered(offsets: &Lanes, bytes: u8, lanes: LaneMask) -> u128 {
+    lanes_of(lanes).fold(0, |mask, lane| mask | ((1 << bytes) - 1) << offsets.0[lane])
 }
 
 /// Applies and empties the journals of all SMs, in order of cycle, SM and issue. `reply` gets each

@@ -10,6 +10,8 @@ use crate::policy::{CacheAccess, WarpId, WarpSet};
 pub enum Purpose {
     Load,
     Texture,
+    /// A read of the bulk copy unit.
+    Bulk,
     /// Instructions and constants.
     ReadOnly,
     Store,
@@ -109,7 +111,7 @@ impl Request {
 
     #[inline(always)]
     pub fn is_read(&self) -> bool {
-        matches!(self.purpose, Purpose::Load | Purpose::Texture | Purpose::ReadOnly)
+        matches!(self.purpose, Purpose::Load | Purpose::Texture | Purpose::Bulk | Purpose::ReadOnly)
     }
 
     /// As a replacement policy sees it.
@@ -134,6 +136,7 @@ impl Request {
                 Content::Data(self.sectors.count_ones() as u8)
             }
             Purpose::Texture => Content::Texels(self.sectors.count_ones() as u8),
+            Purpose::Bulk => Content::Bulk(self.sectors.count_ones() as u8),
             Purpose::ReadOnly => Content::ReadOnly,
             Purpose::Store | Purpose::Atomic(_) | Purpose::Prefetch => Content::Acknowledgement,
         };
@@ -156,6 +159,7 @@ pub enum Content {
     Acknowledgement,
     Data(u8),
     Texels(u8),
+    Bulk(u8),
     /// A whole line of instructions or constants.
     ReadOnly,
     /// As many credits as its token says, from the SM's cluster.
@@ -168,7 +172,7 @@ impl Content {
     pub fn sectors(self) -> u32 {
         match self {
             Self::Acknowledgement | Self::Credits => 0,
-            Self::Data(sectors) | Self::Texels(sectors) => sectors.into(),
+            Self::Data(sectors) | Self::Texels(sectors) | Self::Bulk(sectors) => sectors.into(),
             Self::ReadOnly => SECTORS as u32,
         }
     }

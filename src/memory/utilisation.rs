@@ -10,7 +10,7 @@ pub fn average_busy_cycles(counters: &mut Counters, model: &Model) {
     use MemoryQueue::*;
     for (queue, ticks) in counters.queue_busy_cycles.iter_mut().filter(|(_, ticks)| **ticks > 0) {
         let servers = match queue {
-            SmRequests | Translations | SmReplies => model.sm.count,
+            SmRequests | Translations | SmReplies | Peers => model.sm.count,
             ClusterRequests | ClusterReplies => model.interconnect.clusters.min(model.sm.count),
             SliceRequests | SliceTags | Atomics | SliceReplies => model.l2.slices,
             Fabric => partitions_and_shards(model).1 * model.l2.partitions,

@@ -6,6 +6,7 @@ use super::range::{delay, formerly, latency, positive, some_delay, some_positive
 use crate::counters::Pipe;
 
 pub const MAX_SCHEDULERS: u32 = 8;
+pub const MAX_WARPS: u32 = 64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,7 +15,7 @@ pub struct Sm {
     pub count: u32,
     #[serde(deserialize_with = "within::<_, 1, MAX_SCHEDULERS>")]
     pub schedulers: u32,
-    #[serde(deserialize_with = "within::<_, 1, 64>")]
+    #[serde(deserialize_with = "within::<_, 1, MAX_WARPS>")]
     pub max_warps: u32,
     #[serde(deserialize_with = "within::<_, 1, 64>")]
     pub max_blocks: u32,

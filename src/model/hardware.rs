@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::range::{delay, formerly, latency, positive, within};
 use super::{
-    Branch, Constant, Dram, Fetch, HostLink, Interconnect, L1, L2, LoadStore, Noise, PipeSize, RegisterFile, Scheduler,
-    Shared, Sm, Tensor, TextureUnit, Timing, Tlb,
+    BlockClusters, Branch, BulkCopyUnit, Constant, Dram, Fetch, HostLink, Interconnect, L1, L2, LoadStore,
+    MbarrierUnit, Noise, PipeSize, RegisterFile, Scheduler, Shared, Sm, Tensor, TextureUnit, Timing, Tlb, Warpgroup,
 };
 use crate::counters::Pipe;
 use crate::isa::{Class, Feature};
@@ -32,6 +32,10 @@ pub struct Model {
     pub pipes: EnumMap<Pipe, PipeSize>,
     pub instructions: EnumMap<Class, Timing>,
     pub tensor: Tensor,
+    pub warpgroup: Warpgroup,
+    pub bulk_copy: BulkCopyUnit,
+    pub mbarrier: MbarrierUnit,
+    pub block_clusters: BlockClusters,
     pub branch: Branch,
     pub load_store: LoadStore,
     pub shared: Shared,

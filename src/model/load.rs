@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::{Table, Value};
 
+use super::asynchronous::OPTIONAL_TABLES;
 use super::{Evidence, Invalid, Model, POLICY_TABLES, Setting, Shared, leaves};
 use crate::files::{self, Document, Format, InputError};
 
@@ -61,6 +62,13 @@ impl Layers {
             });
             next = base.transpose().map_err(|error| document.blame(&["extends"], error))?;
             layers.insert(0, (Origin::Model(document), keys));
+        }
+        if let Some((_, base)) =
+            layers.first_mut().filter(|(_, base)| OPTIONAL_TABLES.iter().any(|&name| !base.contains_key(name)))
+        {
+            let ModelFile { keys, .. } = find(DEFAULT_MODEL, None)?.parse()?;
+            let optional = keys.into_iter().filter(|(name, _)| OPTIONAL_TABLES.contains(&name.as_str()));
+            optional.for_each(|(name, table)| _ = base.entry(name).or_insert(table));
         }
         Ok(Self { layers })
     }

@@ -1,5 +1,6 @@
 //! The hardware description and its validation.
 
+mod asynchronous;
 mod core;
 mod hardware;
 mod link;
@@ -14,6 +15,7 @@ mod texture;
 mod validation;
 
 pub use self::core::*;
+pub use asynchronous::*;
 pub use hardware::*;
 pub use link::*;
 pub use load::{BUILT_IN, DEFAULT_MODEL, Layers, find};

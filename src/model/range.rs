@@ -50,6 +50,11 @@ pub fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Er
     checked(deserializer, 0.001, 1e6)
 }
 
+/// A part of something, of at least a half.
+pub fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    checked(deserializer, 0.5, 1.0)
+}
+
 pub fn some_delay<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     delay(deserializer).map(Some)
 }

@@ -183,12 +183,23 @@ fn run_ptxas(name: &str, ptx: &str, target: Target) -> Result<Scratch, InputErro
     Ok(scratch)
 }
 
+/// An architecture's name to nvcc. Hopper's warpgroup instructions are only in sm_90a.
+pub(super) fn with_own_features(architecture: u32) -> String {
+    format!("{architecture}{}", if architecture == 90 { "a" } else { "" })
+}
+
 /// Leaves [`OUTPUT`], [`MAKE_RULE`] and the PTX in a new folder.
 fn run_nvcc(folder: &Path, name: &str, target: Target) -> Result<Scratch, InputError> {
     check_path(&folder.join(name))?;
     let scratch = Scratch::new()?;
     Tool::find("nvcc")?.run(folder, |command| {
-        command.args([if target.isa == Isa::Ptx { "-ptx" } else { "-cubin" }, &target.flag(), "-lineinfo", "-x", "cu"]);
+        command.args([
+            if target.isa == Isa::Ptx { "-ptx" } else { "-cubin" },
+            &format!("-arch=sm_{}", with_own_features(target.architecture)),
+            "-lineinfo",
+            "-x",
+            "cu",
+        ]);
         command.args(["-MMD", "-MT", "module", "-MF"]).arg(scratch.path().join(MAKE_RULE));
         command.args(["-keep", "-keep-dir"]).arg(scratch.path()).arg("-o").arg(scratch.path().join(OUTPUT));
         command.arg(if name.starts_with('-') { format!("./{name}") } else { name.to_owned() })

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use sha2::{Digest, Sha256};
 
-use super::compile::{PORTABLE_PTX, check_path, nvcc_environment, read_rules, source_folder};
+use super::compile::{PORTABLE_PTX, check_path, nvcc_environment, read_rules, source_folder, with_own_features};
 use super::toolkit::Tool;
 use super::{MAX_MODULE_BYTES, stamp};
 use crate::files::{self, InputError, name_of};
@@ -63,7 +63,9 @@ impl ProgramSource<'_> {
         }
         let is_chosen =
             self.arguments.iter().any(|given| ARCHITECTURE_FLAGS.iter().any(|flag| given.starts_with(flag)));
-        let architecture = (!is_chosen).then(|| format!("-arch=sm_{}", self.sass_target.unwrap_or(PORTABLE_PTX)));
+        let name = with_own_features(self.sass_target.unwrap_or(PORTABLE_PTX));
+        let architecture = ["sm", "compute"].map(|code| format!("-gencode=arch=compute_{name},code={code}_{name}"));
+        let architecture = architecture.into_iter().filter(|_| !is_chosen);
         // The language would apply to object files too.
         let language = (source.extension() != Some("cu".as_ref())).then_some("-x=cu");
         Tool::find("nvcc")?.run(self.directory, |nvcc| {

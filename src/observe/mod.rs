@@ -85,6 +85,15 @@ impl Observer for Recorder {
             Activity::Issue { warp, issue, shared } => self.issue(cycle, warp, issue, shared),
             Activity::Stall { warp, reason, cycles } => self.stall(cycles.start, cycles.end, warp, reason),
             Activity::SharedAccess { warp, access } => self.shared_access(cycle, warp, access),
+            Activity::Work { unit, warp, pc, cycles } => {
+                self.trace(cycles.start, cycles.end, warp.block, warp.slot, TraceKind::Work { unit, pc })
+            }
+            Activity::PhaseOver { warp, shared } => {
+                self.checker.iter_mut().for_each(|checker| checker.phase_over(warp, shared))
+            }
+            Activity::ClusterRelease { warp } => {
+                self.checker.iter_mut().for_each(|checker| checker.cluster_release(warp))
+            }
             Activity::Line(event) => self.memory.iter_mut().for_each(|log| log.add(event)),
             Activity::BarrierArrival { warp, barrier, waits } => self.barrier_arrive(cycle, warp, barrier, waits),
             Activity::BarrierRelease { block, barrier } => self.barrier_release(cycle, block, barrier),

@@ -11,8 +11,8 @@ use super::findings::{Findings, Hazard};
 use super::mbarriers::{Copies, Mbarriers};
 use super::shadow::{Clock, Epoch, IN_FLIGHT, Order, Role, Use, WORD_BYTES, Word};
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Flow, Instruction, Kernel, LaneMask, Lanes, Mbarrier, Operation, Pc,
-    Place, lanes_of,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Feature, Flow, Instruction, Kernel, LaneMask, Lanes, Operation, Pc,
+    Place, Space, lanes_of,
 };
 use crate::sm::probe::{BlockPlace, Issue, SharedAccess, SharedState, WarpPlace};
 
@@ -33,6 +33,10 @@ struct Block {
     has_compare_and_swap: bool,
     /// A thread that has exited counts as having arrived at every barrier.
     exited: Clock,
+    /// Of the arrivals at its cluster's barrier.
+    arrived_at_cluster: Clock,
+    /// Whether bulk copies or other blocks may write to it. Those writes are not followed.
+    has_unseen_writers: bool,
 }
 
 #[derive(Default)]
@@ -99,7 +103,13 @@ fn atomic_of(instruction: &Instruction) -> Option<Atomic> {
 }
 
 fn is_arrival(instruction: &Instruction) -> bool {
-    matches!(atomic_of(instruction), Some(Atomic::Mbarrier(operation)) if operation != Mbarrier::Test)
+    matches!(atomic_of(instruction), Some(Atomic::Mbarrier(operation)) if !operation.is_test())
+}
+
+/// The lanes of an arrival that stay in their block. Of those on one barrier, the first stands for all.
+fn own_lanes(instruction: &Instruction, shared: SharedState) -> LaneMask {
+    let may_leave = matches!(instruction.operation, Operation::Access(Access { space: Space::Cluster, .. }));
+    if may_leave { shared.lanes } else { LaneMask::MAX }
 }
 
 impl Block {
@@ -143,10 +153,24 @@ fn warp_of(warps: &mut Vec<Warp>, index: u32) -> &mut Warp {
 
 impl Checker {
     pub fn block_start(&mut self, place: BlockPlace, kernel: &Arc<Kernel>) {
-        let (words, warps, barriers, mbarriers, exited) = Default::default();
+        let (words, warps, barriers, mbarriers, exited, arrived_at_cluster) = Default::default();
+        let has_unseen_writers = kernel.needs(Feature::BulkCopies) || kernel.needs(Feature::Clusters);
         let (has_compare_and_swap, kernel) =
             (kernel.code.iter().filter_map(atomic_of).any(Atomic::compares), kernel.clone());
-        self.blocks.insert(place, Block { kernel, words, warps, barriers, mbarriers, has_compare_and_swap, exited });
+        self.blocks.insert(
+            place,
+            Block {
+                kernel,
+                words,
+                warps,
+                barriers,
+                mbarriers,
+                has_compare_and_swap,
+                exited,
+                arrived_at_cluster,
+                has_unseen_writers,
+            },
+        );
     }
 
     pub fn block_end(&mut self, place: BlockPlace) {
@@ -185,8 +209,16 @@ impl Checker {
                 lanes_of(issue.enabled).for_each(|lane| warp.order.lanes[lane] = Epoch::MAX);
                 block.exited.join(&warp.order.clock);
             }
+            Operation::ArriveAtCluster => {
+                warp.synchronise(place.index, LaneMask::MAX);
+                block.arrived_at_cluster.join(&warp.order.clock);
+            }
+            // If it has to wait, it hears of the later arrivals then.
+            Operation::WaitAtCluster => self.cluster_release(place),
             Operation::ArriveAfterCopies(_) => block.arrive_at_mbarriers(place.index, issue.enabled, shared, true),
-            _ if is_arrival(instruction) => block.arrive_at_mbarriers(place.index, issue.enabled, shared, false),
+            _ if is_arrival(instruction) => {
+                block.arrive_at_mbarriers(place.index, issue.enabled & own_lanes(instruction, shared), shared, false)
+            }
             Operation::Access(Access { kind: AccessKind::Atomic(Atomic::Mbarrier(_)), .. }) => {
                 block.observe_mbarriers(place.index, issue.enabled, shared)
             }
@@ -196,6 +228,20 @@ impl Checker {
             }
             _ => {}
         }
+    }
+
+    pub fn phase_over(&mut self, place: WarpPlace, shared: SharedState) {
+        self.blocks
+            .get_mut(&place.block)
+            .into_iter()
+            .for_each(|block| block.observe_mbarriers(place.index, shared.lanes, shared));
+    }
+
+    pub fn cluster_release(&mut self, place: WarpPlace) {
+        let Some(block) = self.blocks.get_mut(&place.block) else { return };
+        let clock = &mut warp_of(&mut block.warps, place.index).order.clock;
+        clock.join(&block.arrived_at_cluster);
+        clock.join(&block.exited);
     }
 
     pub fn barrier_arrive(&mut self, place: WarpPlace, barrier: u32, waits: bool) {
@@ -262,7 +308,7 @@ impl Checker {
                     warp.uncommitted.push(word);
                 }
             }
-            if blank && !matches!(now.role, Role::Write(_)) {
+            if blank && !block.has_unseen_writers && !matches!(now.role, Role::Write(_)) {
                 findings.note(Hazard::NeverWritten, place.block, address, &now, &now);
             }
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Recorded;
 use crate::counters::Stall;
 use crate::isa::Pc;
-use crate::sm::probe::Issue;
+use crate::sm::probe::{Issue, Unit};
 
 /// Which events a trace keeps.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +35,7 @@ pub enum TraceKind {
     Issue(Issue),
     Stall(Stall),
     Conflict { pc: Pc, wavefronts: u32 },
+    Work { unit: Unit, pc: Pc },
     BarrierArrive(u32),
     BarrierRelease(u32),
 }

@@ -8,7 +8,7 @@ use super::kernels::KernelTotal;
 use super::metrics::{meaning, ratio};
 use super::sources::lines_inward;
 use super::style::percent;
-use crate::counters::{Counters, Stall};
+use crate::counters::{Counters, Pipe, Stall};
 use crate::isa::{Operation, Pc};
 use crate::model::Model;
 
@@ -23,6 +23,7 @@ enum Kind {
     Banks,
     Memory,
     Pipe,
+    Products,
 }
 
 #[derive(Serialize)]
@@ -63,11 +64,12 @@ pub fn units(kernel: &KernelTotal, model: &Model) -> Vec<Unit> {
     let mut units = vec![
         unit("instruction issue", ratio(counters.warp_instructions, counters.issue_slots), Kind::Issue),
         unit("shared-memory banks", per_cycle(bank_cycles) / f64::from(model.sm.count), Kind::Banks),
-        unit("DRAM bandwidth", per_cycle(counters.dram_bytes()) / model.dram_bytes_per_cycle(), Kind::Memory),
+        unit("DRAM bandwidth", counters.dram_bytes_per_cycle() / model.dram_bytes_per_cycle(), Kind::Memory),
     ];
     units.extend(counters.network_and_l2().map(|(name, busy)| unit(name, busy, Kind::Memory)));
     units.extend(counters.pipe_cycles.iter().map(|(pipe, &busy)| {
-        unit(&format!("{pipe} pipe{}", kernel.remark_on(pipe)), ratio(busy, counters.issue_slots), Kind::Pipe)
+        let kind = if pipe == Pipe::Tensor && counters.warpgroup_products > 0 { Kind::Products } else { Kind::Pipe };
+        unit(&format!("{pipe} pipe{}", kernel.remark_on(pipe)), ratio(busy, counters.issue_slots), kind)
     }));
     units.sort_by(|a, b| b.busy.total_cmp(&a.busy));
     units
@@ -103,8 +105,11 @@ impl Diagnosis {
             let diagnosis = new(&format!("Bound by {name}"), format!("{load}."), remedy_for_unit(*kind));
             match kind {
                 Kind::Issue | Kind::Pipe => diagnosis.blame(kernel, "instructions", |line| line.warp_instructions),
+                Kind::Products => diagnosis.blame(kernel, "tensor cycles", |line| line.pipe_cycles[Pipe::Tensor]),
                 Kind::Banks => diagnosis.blame(kernel, "wavefronts", Counters::bank_wavefronts),
-                Kind::Memory => diagnosis.blame(kernel, "global sectors", Counters::l1_sectors).or_scattering(kernel),
+                Kind::Memory => {
+                    diagnosis.blame(kernel, "global sectors", Counters::global_sectors).or_scattering(kernel)
+                }
             }
         } else if lost > empty {
             let reason =
@@ -166,6 +171,9 @@ fn remedy_for_unit(kind: Kind) -> &'static str {
         Kind::Issue => "Run fewer instructions: hoist work out of loops, and use wider accesses.",
         Kind::Banks => "Keep what is read again in registers, and use wider accesses.",
         Kind::Memory => "Move fewer bytes: reuse them from registers or shared memory, or narrow their type.",
+        Kind::Products => {
+            "Multiply a narrower type, and overlap a tile's first loads and last stores with other tiles."
+        }
         Kind::Pipe => "Use fewer or cheaper operations of this pipe, such as floats in place of doubles.",
     }
 }
@@ -181,6 +189,7 @@ fn remedy(stall: Stall) -> &'static str {
         NoInstruction | ImcMiss | Drain => "Give each warp more to do, and keep its code and constants small.",
         MathPipeThrottle => remedy_for_unit(Kind::Pipe),
         Sleeping => "Sleep less.",
+        Gmma => "Keep a group of products in flight while the warps do other work, or give the SM a second warpgroup.",
         Selected | NotSelected | Wait | ShortScoreboard | DispatchStall => {
             "Give each thread independent work to overlap, or have more warps on an SM."
         }

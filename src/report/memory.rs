@@ -22,6 +22,7 @@ fn name(queue: MemoryQueue) -> &'static str {
         DramReads | DramWrites => "DRAM's buses",
         SliceReplies => "the L2's ports for replies",
         ClusterReplies => "the clusters' ports for replies",
+        Peers => "the SMs' ports to each other",
         SmReplies => "the SMs' ports for replies",
     }
 }

@@ -35,18 +35,32 @@ impl Counters {
         self.l1_load_sectors + self.l1_store_sectors + self.l1_atomic_sectors
     }
 
+    /// Those of accesses and of bulk copies.
+    pub(super) fn global_sectors(&self) -> u64 {
+        self.l1_sectors() + (self.bulk_load_bytes + self.bulk_store_bytes) / u64::from(crate::memory::SECTOR_BYTES)
+    }
+
+    pub(super) fn microseconds(&self, clock_mhz: f64) -> f64 {
+        (self.cycles + self.throttled_cycles) as f64 / clock_mhz
+    }
+
+    /// DRAM's bytes for each active cycle of the model's clock.
+    pub(super) fn dram_bytes_per_cycle(&self) -> f64 {
+        ratio(self.dram_bytes(), self.active_cycles + self.throttled_cycles)
+    }
+
     /// Global and local sectors for each access.
     pub(super) fn sectors_per_request(&self) -> f64 {
         ratio(self.l1_sectors(), self.l1_requests)
     }
 
-    /// Of shared accesses and asynchronous copies together, as are the conflicts.
+    /// Of shared accesses, asynchronous copies and warpgroup products together, as are the conflicts.
     pub(super) fn bank_wavefronts(&self) -> u64 {
-        self.shared_wavefronts + self.copy_wavefronts
+        self.shared_wavefronts + self.copy_wavefronts + self.product_wavefronts
     }
 
     pub(super) fn bank_conflicts(&self) -> u64 {
-        self.shared_bank_conflicts + self.copy_bank_conflicts
+        self.shared_bank_conflicts + self.copy_bank_conflicts + self.product_bank_conflicts
     }
 }
 
@@ -65,7 +79,7 @@ pub fn meaning(stall: Stall) -> &'static str {
         Stall::Selected => "useful work",
         Stall::NotSelected => "ready, but not chosen",
         Stall::Wait => "fixed instruction latency",
-        Stall::LongScoreboard => "global or local data",
+        Stall::LongScoreboard => "global data, mbarriers",
         Stall::ShortScoreboard => "shared data, shuffles, SFUs",
         Stall::MathPipeThrottle => "an arithmetic pipe is busy",
         Stall::MioThrottle => "the shared queue is full",
@@ -77,6 +91,7 @@ pub fn meaning(stall: Stall) -> &'static str {
         Stall::NoInstruction => "instruction fetch, start-up",
         Stall::ImcMiss => "a constant cache miss",
         Stall::DispatchStall => "register banks, slow issue",
+        Stall::Gmma => "warpgroup matrix products",
         Stall::Drain => "stores finishing after exit",
         Stall::Sleeping => "a sleep",
     }

@@ -1,5 +1,6 @@
 //! The result of a run, as JSON and for people.
 
+mod asynchronous;
 pub mod banks;
 pub mod chart;
 mod diagnosis;

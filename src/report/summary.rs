@@ -105,10 +105,11 @@ impl KernelTotal<'_> {
             launches => format!("{launches} launches added up; the longest has "),
         };
         let (name, grid, block) = (&self.name, shape(launch.grid), shape(launch.block));
-        writeln!(out, "\n{BOLD}{name}{BOLD:#}  {repeats}grid {grid}, block {block}")?;
+        let cluster = launch.cluster.map(|cluster| format!(", cluster {}", shape(cluster))).unwrap_or_default();
+        writeln!(out, "\n{BOLD}{name}{BOLD:#}  {repeats}grid {grid}, block {block}{cluster}")?;
 
         let (cycles, active) = (HumanCount(counters.cycles), HumanCount(counters.active_cycles));
-        let time = duration(counters.cycles as f64 / model.clock_mhz);
+        let time = duration(counters.microseconds(model.clock_mhz));
         row(out, "Cycles", format_args!("{BOLD}{cycles}{BOLD:#} ({time}): {active} active, and the rest to launch"))?;
 
         let issued = HumanCount(counters.warp_instructions);
@@ -209,6 +210,7 @@ fn units(out: &mut impl Write, kernel: &KernelTotal, model: &ModelReport, is_pro
     let busiest = busiest.reduce(|list, pipe| format!("{list}, {pipe}"));
     row(out, "Pipes busy", busiest.unwrap_or_else(|| format!("all under {}", percent(NOTABLE))))?;
 
+    counters.asynchronous_units().into_iter().try_for_each(|(unit, work)| row(out, unit, work))?;
     banks(out, counters, is_program)?;
     let (waits, reuses) = (HumanCount(counters.register_bank_conflicts), HumanCount(counters.register_reuse_hits));
     if counters.collector_cycles == 0 {
@@ -233,7 +235,7 @@ fn units(out: &mut impl Write, kernel: &KernelTotal, model: &ModelReport, is_pro
         let lines = counted(counters.l1_prefetches, "line");
         row(out, "Prefetches", format_args!("{lines}: {useful} useful, {late} late, {wasted} wasted"))?;
     }
-    let per_cycle = ratio(counters.dram_bytes(), counters.active_cycles);
+    let per_cycle = counters.dram_bytes_per_cycle();
     let (rate, of_peak) = (per_cycle * model.clock_mhz / 1e3, percent(per_cycle / model.dram_bytes_per_cycle));
     let (read, written) = (HumanBytes(counters.dram_read_bytes), HumanBytes(counters.dram_write_bytes));
     row(out, "DRAM", format_args!("{read} read, {written} written; {rate:.0} GB/s while active, {of_peak} of peak"))?;

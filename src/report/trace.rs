@@ -12,6 +12,7 @@ use super::style::place;
 use crate::device::LaunchReport;
 use crate::isa::Pc;
 use crate::observe::{TraceEntry, TraceKind};
+use crate::sm::probe::Unit;
 
 /// Above the numbers of all tracks of SMs.
 const FIRST_STREAM_TRACK: usize = 1 << 24;
@@ -19,11 +20,26 @@ const FIRST_STREAM_TRACK: usize = 1 << 24;
 /// A row of an SM, in the order shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Track {
-    Block { slot: u32 },
-    Barrier { slot: u32, barrier: u32 },
+    Block {
+        slot: u32,
+    },
+    Barrier {
+        slot: u32,
+        barrier: u32,
+    },
     Conflicts,
-    Pipe { scheduler: u32, pipe: &'static str },
-    Warp { slot: u32 },
+    /// Work that overlaps goes in several rows.
+    Unit {
+        unit: Unit,
+        row: usize,
+    },
+    Pipe {
+        scheduler: u32,
+        pipe: &'static str,
+    },
+    Warp {
+        slot: u32,
+    },
 }
 
 impl Track {
@@ -32,6 +48,8 @@ impl Track {
             Self::Block { slot } => format!("block slot {slot}"),
             Self::Barrier { slot, barrier } => format!("block slot {slot}, barrier {barrier}"),
             Self::Conflicts => "shared bank conflicts".to_owned(),
+            Self::Unit { unit: Unit::Warpgroup, .. } => "warpgroup products".to_owned(),
+            Self::Unit { unit: Unit::BulkCopy, row } => format!("bulk copies, row {row}"),
             Self::Pipe { scheduler, pipe } => format!("scheduler {scheduler}, {pipe} pipe"),
             Self::Warp { slot } => format!("warp slot {slot}"),
         }
@@ -120,6 +138,7 @@ fn lay_out<'a>(launch: &'a LaunchReport, mut add: impl FnMut(Track, Slice<'a>)) 
     let last_cycle = events.iter().map(|event| event.until).max().unwrap_or(0);
     let mut blocks = BTreeMap::<u64, &TraceEntry>::new();
     let mut first_arrivals = HashMap::<(u64, u32), u64>::new();
+    let mut rows_end = HashMap::<(u32, Unit), Vec<u64>>::new();
     let slice = |event, from, until| Slice { from, until, launch, event };
     for event in events {
         let TraceEntry { from, until, slot, block, .. } = *event;
@@ -141,6 +160,13 @@ fn lay_out<'a>(launch: &'a LaunchReport, mut add: impl FnMut(Track, Slice<'a>)) 
             TraceKind::Conflict { wavefronts, .. } => {
                 add(Track::Conflicts, slice(event, from, from + u64::from(wavefronts)))
             }
+            TraceKind::Work { unit, .. } => {
+                let ends = rows_end.entry((event.sm, unit)).or_default();
+                let row = ends.iter().position(|&end| end <= from).unwrap_or(ends.len());
+                ends.resize(ends.len().max(row + 1), 0);
+                ends[row] = until;
+                add(Track::Unit { unit, row }, slice(event, from, until));
+            }
             TraceKind::BarrierArrive(barrier) => drop(first_arrivals.entry((block, barrier)).or_insert(from)),
             TraceKind::BarrierRelease(barrier) => {
                 let slot = blocks.get(&block).map_or(0, |start| start.slot);
@@ -160,11 +186,16 @@ impl Slice<'_> {
         let (kernel, block) = (&self.launch.code, self.event.block);
         let text = |pc: Pc| kernel.origins[pc as usize].text.as_str();
         let line = |pc: Pc| place(&line_of(kernel, pc).file, line_of(kernel, pc).number);
+        let opcode = |pc: Pc| {
+            let mut words = text(pc).split_whitespace();
+            words.find(|word| !word.starts_with('@')).unwrap_or_default().trim_end_matches(';').to_owned()
+        };
         match self.event.kind {
+            TraceKind::Work { pc, .. } => {
+                ("unit", opcode(pc), json!({"text": text(pc), "line": line(pc), "block": block}))
+            }
             TraceKind::Issue(issue) => {
-                let mut words = text(issue.pc).split_whitespace();
-                let opcode =
-                    words.find(|word| !word.starts_with('@')).unwrap_or_default().trim_end_matches(';').to_owned();
+                let opcode = opcode(issue.pc);
                 if let Track::Pipe { .. } = track {
                     return ("pipe", opcode, json!({"warp_slot": self.event.slot}));
                 }

@@ -10,7 +10,7 @@ use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use super::schedule::{Step, Turn};
 use super::{Element, Flaw, Number};
 use crate::files::InputError;
-use crate::isa::{Kernel, Program};
+use crate::isa::{Kernel, Program, TensorMap, TensorMapWords};
 use crate::module::find_named;
 
 /// A launch as a scenario asks for it.
@@ -24,6 +24,8 @@ pub struct Call {
     pub grid: [u32; 3],
     #[serde(deserialize_with = "shape")]
     pub block: [u32; 3],
+    #[serde(default, deserialize_with = "some_shape")]
+    pub cluster: Option<[u32; 3]>,
     /// Dynamic shared memory.
     #[serde(default)]
     pub shared_bytes: u32,
@@ -44,6 +46,8 @@ pub enum Argument {
     /// The address of the buffer, or the handle of the texture, of this name.
     Named(String),
     Value(Element, Number),
+    /// One of the buffer of this name, whose address it lacks.
+    TensorMap(String, TensorMapWords),
     /// Members, each aligned as in C.
     Struct(Vec<Argument>),
 }
@@ -54,6 +58,10 @@ impl Argument {
         match self {
             Self::Named(name) => (address(name).to_le_bytes().to_vec(), size_of::<u64>()),
             Self::Value(element, number) => (element.encode(*number).collect(), element.bytes()),
+            Self::TensorMap(buffer, words) => {
+                let rest = words[2..].iter().flat_map(|word| word.to_le_bytes());
+                (address(buffer).to_le_bytes().into_iter().chain(rest).collect(), TensorMap::ALIGNMENT)
+            }
             Self::Struct(members) => {
                 let (mut bytes, mut strictest) = (Vec::new(), 1);
                 for (member, alignment) in members.iter().map(|member| member.encode(address)) {
@@ -67,10 +75,18 @@ impl Argument {
         }
     }
 
+    pub(super) fn substitute(&mut self, name: &str, meaning: &Self) {
+        match self {
+            Self::Named(own) if own == name => *self = meaning.clone(),
+            Self::Struct(members) => members.iter_mut().for_each(|member| member.substitute(name, meaning)),
+            _ => {}
+        }
+    }
+
     /// The buffers and textures in it.
     pub(super) fn names(&self) -> Vec<&String> {
         match self {
-            Self::Named(name) => vec![name],
+            Self::Named(name) | Self::TensorMap(name, _) => vec![name],
             Self::Value(..) => Vec::new(),
             Self::Struct(members) => members.iter().flat_map(Self::names).collect(),
         }
@@ -115,6 +131,10 @@ impl Call {
             )),
         }
     }
+}
+
+fn some_shape<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<[u32; 3]>, D::Error> {
+    shape(deserializer).map(Some)
 }
 
 /// Reads one to three extents, or a bare one.

@@ -9,6 +9,7 @@ mod fill;
 mod npy;
 mod run;
 mod schedule;
+mod tensor_map;
 mod texture;
 
 use std::num::NonZeroU32;
@@ -20,10 +21,12 @@ use toml::Spanned;
 
 pub use array::Array;
 use array::Memory;
+use call::Argument;
 pub use call::Call;
 pub use check::{Check, CheckReport};
 use copy::CopyTable;
 pub use element::{Element, Number};
+use tensor_map::TensorMapTable;
 pub use texture::TextureTable;
 
 use crate::files::{self, Document, Format, InputError, unknown_name};
@@ -73,6 +76,8 @@ struct ScenarioFile {
     #[serde(default)]
     textures: IndexMap<String, TextureTable>,
     #[serde(default)]
+    tensor_maps: IndexMap<String, TensorMapTable>,
+    #[serde(default)]
     launch: Vec<Spanned<Call>>,
     #[serde(default)]
     copy: Vec<Spanned<CopyTable>>,
@@ -104,6 +109,7 @@ impl Scenario {
             model: file.model.unwrap_or_else(|| DEFAULT_MODEL.to_owned()),
             hardware: file.hardware,
         };
+        scenario.pass_tensor_maps(&file.tensor_maps).map_err(|flaw| scenario.blame(flaw))?;
         scenario.validate().and_then(|()| scenario.read_files()).map_err(|flaw| scenario.blame(flaw))?;
         Ok(scenario)
     }
@@ -149,6 +155,36 @@ impl Scenario {
         Ok(self.launches[launch].find_kernel(program).map_err(|flaw| self.blame(flaw.under("launch", launch)))?)
     }
 
+    /// Puts each map in the place of the arguments that name it.
+    fn pass_tensor_maps(&mut self, tables: &IndexMap<String, TensorMapTable>) -> Result<(), Flaw> {
+        for (name, table) in tables {
+            if self.buffers.contains_key(name) || self.textures.contains_key(name) {
+                return Err(Flaw::new(&["tensor_maps", name], format!("a buffer or a texture is called `{name}` too")));
+            }
+            let words = self.on_device(&["buffer"], &table.buffer).and_then(|buffer| table.encode(buffer));
+            let map = Argument::TensorMap(table.buffer.clone(), words.map_err(|flaw| flaw.under("tensor_maps", name))?);
+            self.launches
+                .iter_mut()
+                .flat_map(|call| &mut call.args)
+                .for_each(|argument| argument.substitute(name, &map));
+        }
+        Ok(())
+    }
+
+    /// The buffer that the value at `keys` names.
+    fn buffer(&self, keys: &[&str], name: &String) -> Result<&Array, Flaw> {
+        self.buffers.get(name).ok_or_else(|| Flaw::of(keys, unknown_name("buffer", name, self.buffers.keys())))
+    }
+
+    fn on_device(&self, keys: &[&str], name: &String) -> Result<&Array, Flaw> {
+        match self.buffer(keys, name)? {
+            found if found.memory == Memory::Device => Ok(found),
+            _ => {
+                Err(Flaw::new(keys, format!("`{name}` is in the host's memory: [[copy]] it to a buffer on the device")))
+            }
+        }
+    }
+
     fn validate(&self) -> Result<(), Flaw> {
         if let Some((name, _)) = self.buffers.get_index(MAX_BUFFERS) {
             return Err(Flaw::new(&["buffers", name], format!("more than the limit of {MAX_BUFFERS} buffers")));
@@ -171,26 +207,17 @@ impl Scenario {
         if self.launches.is_empty() {
             return Err(Flaw::new(&["launch"], "a scenario needs at least one [[launch]]"));
         }
-        let buffer = |keys: &[&str], name: &String| {
-            self.buffers.get(name).ok_or_else(|| Flaw::of(keys, unknown_name("buffer", name, self.buffers.keys())))
-        };
-        let on_device = |keys: &[&str], name: &String| match buffer(keys, name)? {
-            found if found.memory == Memory::Device => Ok(found),
-            _ => {
-                Err(Flaw::new(keys, format!("`{name}` is in the host's memory: [[copy]] it to a buffer on the device")))
-            }
-        };
         for (name, table) in &self.textures {
             if self.buffers.contains_key(name) {
                 return Err(Flaw::new(&["textures", name], format!("a buffer is called `{name}` too")));
             }
-            let validated = on_device(&["buffer"], &table.buffer).and_then(|buffer| table.validate(buffer));
+            let validated = self.on_device(&["buffer"], &table.buffer).and_then(|buffer| table.validate(buffer));
             validated.map_err(|flaw| flaw.under("textures", name))?;
         }
         for (index, call) in self.launches.iter().enumerate() {
             for (at, argument) in call.args.iter().enumerate() {
                 for name in argument.names().into_iter().filter(|&name| !self.textures.contains_key(name)) {
-                    on_device(&["args", &at.to_string()], name).map_err(|flaw| flaw.under("launch", index))?;
+                    self.on_device(&["args", &at.to_string()], name).map_err(|flaw| flaw.under("launch", index))?;
                 }
             }
         }
@@ -199,7 +226,7 @@ impl Scenario {
         }
         self.validate_schedule()?;
         self.checks.iter().enumerate().try_for_each(|(index, check)| {
-            let validated = buffer(&["buffer"], &check.buffer).and_then(|buffer| check.validate(buffer));
+            let validated = self.buffer(&["buffer"], &check.buffer).and_then(|buffer| check.validate(buffer));
             validated.map_err(|flaw| flaw.under("check", index))
         })
     }

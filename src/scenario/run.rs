@@ -118,8 +118,8 @@ fn launch(
 ) -> Result<(), Flaw> {
     let kernel = call.find_kernel(program)?.clone();
     let arguments = call.arguments(|name| addresses[name]);
-    let Call { grid, block, shared_bytes, .. } = *call;
-    let launch = Launch { module, kernel, grid, block, shared_bytes, arguments, stream };
+    let Call { grid, block, cluster, shared_bytes, .. } = *call;
+    let launch = Launch { module, kernel, grid, block, cluster, shared_bytes, arguments, stream };
     device.launch(launch, LaunchOptions::default()).map(drop).map_err(|bad| Flaw::new(&[], bad))
 }
 

@@ -99,7 +99,7 @@ impl Bench {
         let launch_all = || {
             launches.iter().enumerate().try_for_each(|(index, (function, call, arguments))| {
                 (function.allow_shared_bytes(call.shared_bytes))
-                    .and_then(|()| function.launch(call.grid, call.block, call.shared_bytes, arguments))
+                    .and_then(|()| function.launch(call.grid, call.block, call.cluster, call.shared_bytes, arguments))
                     .map_err(|error| scenario.document.blame(&["launch", &index.to_string()], error))
             })
         };
@@ -118,6 +118,7 @@ impl Bench {
         module.function("evict")?.launch(
             [blocks as u32, 1, 1],
             [1024, 1, 1],
+            None,
             0,
             &[filler.address.to_le_bytes().into()],
         )?;

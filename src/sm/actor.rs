@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use crate::counters::Stall;
 use crate::engine::{Calendar, Handle, Mail, Reborrow, SettledWorld, SystemId, Window};
-use crate::memory::{Journal, Reply, Request, Update};
+use crate::memory::{Journal, Reply, Request, Update, Words};
 use crate::policy::{self, Chosen, SmState};
+use crate::sm::cores::warpgroup;
 use crate::sm::counters::LaunchCounters;
 use crate::sm::cycle::Cycle;
-use crate::sm::execute::BlockContents;
+use crate::sm::execute::{BlockContents, RemoteAccess, Scratch};
 use crate::sm::fault::{Fault, WarpLocation};
 use crate::sm::floorplan::{Floorplan, SMS_PER_ACTOR};
 use crate::sm::front::dispatch::IssueLog;
@@ -16,10 +17,13 @@ use crate::sm::front::scheduler::{Policy, Scheduler};
 use crate::sm::front::{fetch, issue, writeback};
 use crate::sm::frozen::Frozen;
 use crate::sm::local::banks::{self, Bank};
+use crate::sm::local::bulk_copy;
+use crate::sm::local::peer_port::{self, Notice, PeerOutbox, PeerRequest};
 use crate::sm::local::{arbiter, cluster_cache, constant, l1, load_store, port, texture, write_buffer};
 use crate::sm::probe::Observer;
 use crate::sm::sync::barriers::{self, Barriers};
 use crate::sm::sync::block_slots::{self, BlockEnd, BlockEnds, BlockStart};
+use crate::sm::sync::sleepers;
 use crate::sm::warp::Warp;
 
 /// The units of an SM. Each spawns its own entities, and says when its system runs.
@@ -38,6 +42,10 @@ const UNITS: &[fn(&mut Floorplan)] = &[
     load_store::install,
     write_buffer::install,
     barriers::install,
+    peer_port::install,
+    warpgroup::install,
+    bulk_copy::install,
+    sleepers::install,
 ];
 
 pub struct SmActor {
@@ -67,6 +75,8 @@ struct Outside {
     l1s: Handle<l1::L1>,
     banks: Handle<Bank>,
     blocks: (Handle<BlockContents>, Handle<Barriers>),
+    scratch: Handle<Scratch>,
+    peers: (Handle<PeerOutbox>, Handle<Calendar<Notice>>),
 }
 
 impl SmActor {
@@ -94,6 +104,8 @@ impl SmActor {
             l1s: world.handle(),
             banks: world.handle(),
             blocks: (world.handle(), world.handle()),
+            scratch: world.handle(),
+            peers: (world.handle(), world.handle()),
         };
         Self { launches: Vec::new(), first_sm, resumes_at: 0, world, file_replies, abandon_warps, outside }
     }
@@ -179,6 +191,43 @@ impl SmActor {
         let warp = &mut self.world.column_mut(&self.outside.warps)[update.warp];
         let instruction = &frozen.grids[warp.launch].kernel.code[update.pc as usize];
         warp.threads.write(instruction, &update.values, update.enabled);
+    }
+
+    /// What its SMs have sent to other blocks in this window.
+    pub fn take_peer_traffic(&mut self, accesses: &mut Vec<RemoteAccess>, requests: &mut Vec<PeerRequest>) {
+        accesses.append(&mut self.world.column_mut(&self.outside.scratch)[0].remote);
+        requests.append(&mut self.world.column_mut(&self.outside.peers.0)[0].0);
+    }
+
+    /// Has a notice arrive in cycle `at`, which is beyond the window.
+    pub fn notify(&mut self, at: u64, notice: Notice) {
+        self.world.column_mut(&self.outside.peers.1)[0].push(at, notice);
+    }
+
+    /// The block that an access is for, unless it has exited.
+    pub fn target_of(&mut self, frozen: &Frozen, access: &RemoteAccess) -> Option<&mut BlockContents> {
+        let slots = frozen.model.sm.max_blocks as usize;
+        let blocks =
+            &mut self.world.column_mut(&self.outside.blocks.0)[(usize::from(access.to.sm) - self.first_sm) * slots..];
+        blocks[..slots].iter_mut().find(|block| block.is(access.to))
+    }
+
+    /// Writes what an access has read. Its warp is still waiting for the answer.
+    pub fn finish_remote(&mut self, frozen: &Frozen, access: &RemoteAccess, values: Words) {
+        let warp = &mut self.world.column_mut(&self.outside.warps)[access.warp];
+        warp.threads.finish_remote(&frozen.grids[warp.launch].kernel.code[access.pc as usize], values, access.lanes);
+    }
+
+    /// Some SMs wait for ever if none of their warps does anything but try again, and nothing changes for them. Adds their
+    /// registers to `state`, or returns false if a warp has done more since cycle `since`.
+    pub fn only_waits(&self, since: u64, state: &mut impl std::hash::Hasher) -> bool {
+        let mut running = self.world.column(&self.outside.warps).iter().filter(|warp| warp.threads.paths.live != 0);
+        self.launches.iter().all(|launch| launch.requests_in_flight == 0)
+            && running.all(|warp| {
+                let is_held = matches!(warp.blocked_on, Some(Stall::Barrier | Stall::Gmma)) && warp.ready_at < since;
+                let waits = is_held || warp.threads.failed_try.is_some_and(|failed| failed.cycle >= since);
+                waits.then(|| warp.threads.hash_registers(state)).is_some()
+            })
     }
 
     /// Prepares to count a launch: once, or once for each of its instructions.

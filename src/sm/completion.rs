@@ -21,6 +21,11 @@ pub struct Requester {
 impl Requester {
     pub const STREAMS: usize = WarpSet::CAPACITY + 1;
 
+    /// The same, for a request that does not keep the order of its warp's others.
+    pub fn apart(self) -> Self {
+        Self { stream: WarpSet::CAPACITY as u8, ..self }
+    }
+
     /// Its slot in the SM, if it is a warp.
     #[inline(always)]
     pub fn warp_slot(self) -> Option<WarpId> {
@@ -41,6 +46,9 @@ pub enum Completion {
     ResultWritten(u16, Pc),
     /// As a result, and it counts towards the warp's group of asynchronous copies.
     CopyLanded(u16, Pc),
+    /// A warpgroup product has left its queue, or is done and perhaps ends a group.
+    ProductBegun(u16),
+    ProductDone(u16, bool),
 }
 
 /// The tokens of requests whose ends are known, by cycle. `front/writeback` takes them.

@@ -2,8 +2,8 @@
 
 use crate::counters::{Pipe, Stall};
 use crate::isa::{
-    ADDRESS_SOURCES, AccessKind, Class, Compute, Control, Destination, Instruction, Kernel, Operation, Place, Source,
-    Space,
+    ADDRESS_SOURCES, AccessKind, Atomic, Bulk, Class, Compute, Control, Destination, Instruction, Kernel, Mbarrier,
+    Operation, Place, Source, Space,
 };
 use crate::model::Model;
 use crate::sm::cores::collectors::collected_registers;
@@ -41,6 +41,8 @@ pub struct Decoded {
     /// What it takes up in the load/store pipeline: a store brings its data along.
     pub pipeline_entries: u8,
     pub is_load: bool,
+    /// Whether it can end a phase of an `mbarrier`.
+    pub arrives: bool,
     /// The bank and offset of a constant operand.
     pub constant: Option<(u8, u16)>,
     /// The cycles that its register reads may take. A slow pipe spreads them over its turn.
@@ -79,6 +81,12 @@ impl Decoded {
         let access = if let Operation::Access(access) = &instruction.operation { Some(access) } else { None };
         let is_far = access.is_some_and(|access| matches!(access.space, Space::Global | Space::Local | Space::Generic));
         let is_queued = pipes.is_some_and(|[pipe, _]| pipe == Pipe::Lsu || model.pipes[pipe].queue > 0);
+        let mbarrier = access.and_then(|access| match access.kind {
+            AccessKind::Atomic(Atomic::Mbarrier(operation)) => Some(operation),
+            _ => None,
+        });
+        // A product's registers are read by the tensor cores, in their own time.
+        let is_product = matches!(instruction.operation, Operation::Product(_));
         let control = if scoreboard { scoreboard_control(instruction, timing.latency) } else { instruction.control };
         let occupies = pipes.map_or([0; 2], |pipes| pipes.map(occupies));
         let constant = instruction.sources.iter().find_map(|source| match source.place {
@@ -86,7 +94,7 @@ impl Decoded {
             _ => None,
         });
         let counts_down = class == Class::Other && matches!(instruction.operation, Operation::WaitCounters { .. });
-        let collected = collected_registers(&model.registers, instruction);
+        let collected = collected_registers(&model.registers, instruction).filter(|_| !is_product);
         Self {
             class,
             is_collected: collected.is_some(),
@@ -100,14 +108,17 @@ impl Decoded {
             },
             control,
             is_tracked: scoreboard || control.read_counter.is_some() || control.write_counter.is_some(),
-            waits_for_more: scoreboard || counts_down || constant.is_some(),
+            waits_for_more: scoreboard || counts_down || is_product || constant.is_some(),
             stall: control.stall.max(1 + u8::from(control.yields)),
             pipes,
             occupies,
-            latency: timing.latency as u32 + matrix_cycles.unwrap_or(0.0) as u32,
+            latency: mbarrier.map_or(timing.latency, |_| model.mbarrier.latency) as u32
+                + matrix_cycles.unwrap_or(0.0) as u32,
             result_stall: match instruction.operation {
-                _ if is_far => Stall::LongScoreboard,
-                Operation::CommitCopies | Operation::Texture(_) => Stall::LongScoreboard,
+                _ if is_far || mbarrier == Some(Mbarrier::Wait) => Stall::LongScoreboard,
+                Operation::CommitCopies | Operation::Bulk(Bulk::Commit) | Operation::Texture(_) => {
+                    Stall::LongScoreboard
+                }
                 _ if is_queued || !scoreboard => Stall::ShortScoreboard,
                 _ => Stall::Wait,
             },
@@ -122,13 +133,14 @@ impl Decoded {
             is_load: is_far
                 && access
                     .is_some_and(|access| matches!(access.kind, AccessKind::Load { .. } | AccessKind::Copy { .. })),
+            arrives: mbarrier.is_some_and(|operation| !operation.is_test()),
             constant,
             read_window: occupies[0].max(model.registers.read_cycles as u32),
             transfer: Transfer::of(instruction),
             instruction: instruction.clone(),
             hazards: scoreboard.then(|| Hazards::new(kernel, instruction)),
             // PTX has no register numbers of its own, and queued instructions read when a port is idle.
-            reads: if kernel.target.is_none() || is_queued || model.registers.collectors > 0 {
+            reads: if kernel.target.is_none() || is_queued || is_product || model.registers.collectors > 0 {
                 BankReads::default()
             } else {
                 BankReads::new(&model.registers, instruction)
@@ -175,7 +187,9 @@ fn scoreboard_control(instruction: &Instruction, latency: u64) -> Control {
         Operation::Flow(_) | Operation::Barrier(_) => {
             Control { stall: latency.min(u8::MAX.into()) as u8, ..Control::default() }
         }
-        Operation::CommitCopies => Control { write_counter: instruction.control.write_counter, ..Control::default() },
+        Operation::CommitCopies | Operation::Bulk(Bulk::Commit) => {
+            Control { write_counter: instruction.control.write_counter, ..Control::default() }
+        }
         _ => Control::default(),
     }
 }

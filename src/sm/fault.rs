@@ -1,8 +1,8 @@
 //! Says where a kernel went wrong, or where its warps are.
 
 use crate::counters::Stall;
-use crate::isa::{Kernel, Pc, WARP_SIZE};
-use crate::sm::execute::{BlockContents, FaultKind, Problem};
+use crate::isa::{Kernel, Operation, Pc, WARP_SIZE};
+use crate::sm::execute::{BlockContents, FaultKind, Problem, RemoteAccess, Threads};
 use crate::sm::frozen::Frozen;
 use crate::sm::grid::{Grid, coordinates};
 use crate::sm::sync::barriers::Barriers;
@@ -40,18 +40,40 @@ pub(super) fn describe_fault(grid: &Grid, block: [u32; 3], warp: u32, pc: Pc, pr
     format!("kernel `{name}` faulted: thread {thread:?} of block {block:?} {}\n  at {place}", problem.what)
 }
 
+pub fn describe_lost_access(grid: &Grid, access: &RemoteAccess) -> (FaultKind, String) {
+    let (problem, (block, warp)) = (access.finds_no_block(), access.thread);
+    (problem.kind, describe_fault(grid, block, warp, access.pc, &problem))
+}
+
+/// What a warp that is at no block barrier waits for, if it is known to.
+pub(super) fn describe_wait(threads: &Threads, block: &BlockContents, is_at_cluster: bool) -> Option<String> {
+    match &block.cluster {
+        Some(cluster) if is_at_cluster => {
+            Some(format!("at its cluster's barrier, which lacks {} blocks,", cluster.awaited_by(threads.number)))
+        }
+        _ => threads.failed_try.map(|failed| failed.wanted.describe(block)),
+    }
+}
+
 impl WarpLocation {
     pub(super) fn of(frozen: &Frozen, warp: &Warp, block: &BlockContents, barriers: &Barriers) -> Self {
         let (kernel, mut pc) = (&frozen.grids[warp.launch].kernel, warp.threads.paths.pc);
-        let doing = if warp.blocked_on == Some(Stall::Barrier) {
+        let is_held = warp.blocked_on == Some(Stall::Barrier);
+        let is_at_cluster = is_held && matches!(kernel.code[pc as usize - 1].operation, Operation::WaitAtCluster);
+        pc -= u32::from(is_held);
+        let doing = if is_held && !is_at_cluster {
             let number = warp.threads.barrier.number;
             let barrier = barriers.get(number as usize);
-            pc -= 1;
             format!(
                 "at barrier {number}, where {} of {} warps have arrived,",
                 barrier.arrived,
                 barrier.expected.unwrap_or(barriers.running)
             )
+        } else if let Some(wait) = describe_wait(&warp.threads, block, is_at_cluster) {
+            pc = warp.threads.failed_try.filter(|_| !is_held).map_or(pc, |failed| failed.pc);
+            wait
+        } else if warp.blocked_on == Some(Stall::Gmma) {
+            "waiting for a product of its warpgroup".to_owned()
         } else {
             "running".to_owned()
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::banks::Trial;
-use crate::isa::{Constants, Kernel, Lanes, WARP_SIZE};
+use crate::isa::{Constants, Feature, Kernel, Lanes, WARP_SIZE};
 use crate::memory::Line;
 use crate::model::Model;
 use crate::sm::decoded::Decoded;
@@ -14,6 +14,8 @@ use crate::sm::front::scoreboard::Hazards;
 pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// In blocks.
+    pub cluster: [u32; 3],
     /// What each block is given, the reserve included.
     pub shared_bytes: u32,
     pub carve_out_bytes: u32,
@@ -22,6 +24,22 @@ pub struct Shape {
 impl Shape {
     pub fn blocks(&self) -> u64 {
         self.grid.iter().map(|&size| u64::from(size)).product()
+    }
+
+    pub fn cluster_blocks(&self) -> u32 {
+        self.cluster.iter().product()
+    }
+
+    /// The x, y and z of the block that has a rank in the `cluster`th cluster.
+    pub fn block_index(&self, cluster: u64, rank: u32) -> [u32; 3] {
+        let clusters = [0, 1, 2].map(|axis| self.grid[axis] / self.cluster[axis]);
+        let (outer, inner) = (coordinates(cluster, clusters), coordinates(rank.into(), self.cluster));
+        [0, 1, 2].map(|axis| outer[axis] * self.cluster[axis] + inner[axis])
+    }
+
+    /// The inverse of [`coordinates`].
+    pub fn linear_index(&self, index: [u32; 3]) -> u64 {
+        index.into_iter().zip(self.grid).rev().fold(0, |linear, (at, size)| linear * u64::from(size) + u64::from(at))
     }
 
     pub fn threads(&self) -> u32 {
@@ -50,6 +68,8 @@ pub struct Grid {
     pub code_line: Line,
     pub bank_lines: Vec<Line>,
     pub trial: Option<Arc<Trial>>,
+    /// Whether its blocks can meet at a barrier, or reach each other.
+    pub has_clusters: bool,
     pub(super) stack_bytes: u32,
     pub(super) decoded: Vec<Decoded>,
     /// Of a warp's hardware scoreboard, if there is one.
@@ -72,6 +92,7 @@ impl Grid {
             code_line: 0,
             bank_lines: Vec::new(),
             trial: None,
+            has_clusters: shape.cluster_blocks() > 1 || kernel.needs(Feature::Clusters),
             stack_bytes: (kernel.stack_bytes + model.sm.stack_bytes).next_multiple_of(16),
             decoded: kernel
                 .code

@@ -27,9 +27,10 @@ mod untimed;
 mod warp;
 
 pub use actor::SmActor;
-pub use execute::FaultKind;
-pub use fault::WarpLocation;
+pub use execute::{Cargo, ClusterSms, FaultKind, Packet};
+pub use fault::{WarpLocation, describe_lost_access};
 pub use frozen::Frozen;
 pub use grid::{Grid, Shape, coordinates};
+pub use local::peer_port::{Notice, PeerRequest};
 pub use sync::block_slots::{BlockEnd, BlockStart};
 pub use untimed::{Halt, Pace, Untimed};

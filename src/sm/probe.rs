@@ -42,6 +42,22 @@ pub enum Activity<'a> {
         warp: WarpPlace,
         access: SharedAccess<'a>,
     },
+    /// A unit has worked on an instruction by itself. This comes at the end.
+    Work {
+        unit: Unit,
+        warp: WarpPlace,
+        pc: Pc,
+        cycles: Range<u64>,
+    },
+    /// A warp that slept in `try_wait` has seen its phase end.
+    PhaseOver {
+        warp: WarpPlace,
+        shared: SharedState<'a>,
+    },
+    /// One that waited at its cluster's barrier goes on.
+    ClusterRelease {
+        warp: WarpPlace,
+    },
     /// The L1 has looked a line up.
     Line(MemoryEvent),
     /// The warp `waits` there unless the instruction only arrives.
@@ -55,6 +71,12 @@ pub enum Activity<'a> {
         block: BlockPlace,
         barrier: u32,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Unit {
+    Warpgroup,
+    BulkCopy,
 }
 
 /// A block on its SM.

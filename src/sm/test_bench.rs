@@ -62,7 +62,7 @@ impl Bench {
         units.iter().for_each(|install| install(&mut sms));
 
         let kernel = Kernel { code: vec![Instruction::new(Operation::Nop, Class::Other); 1024], ..Kernel::default() };
-        let shape = Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0, carve_out_bytes: 0 };
+        let shape = Shape { grid: [1; 3], block: [1; 3], cluster: [1; 3], shared_bytes: 0, carve_out_bytes: 0 };
         let mut grid = Grid::new(&policies.model, 0, Arc::new(kernel), shape, Constants::default());
         (grid.code_line, grid.bank_lines) =
             (READ_ONLY_LINES, (1..=4).map(|bank| READ_ONLY_LINES + 1024 * bank).collect());

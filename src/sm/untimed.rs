@@ -1,15 +1,18 @@
 //! Runs a launch for its values alone, on one host thread.
 //!
-//! A block normally runs from start to end before the next. One that does not end within its turn stays resident, as
-//! many as the card holds, so that blocks can wait for each other.
+//! A cluster, which is most often one block, normally runs from start to end before the next. One that does not end within
+//! its turn stays resident, as many as the card holds, so that blocks can wait for each other.
 
 use std::collections::VecDeque;
+use std::hash::Hasher;
+
+use rustc_hash::FxHasher;
 
 use crate::isa::Operation;
 use crate::memory::{self, Journal};
 use crate::model::Model;
-use crate::sm::execute::{BlockContents, Context, Effect, FaultKind, Scratch, Threads};
-use crate::sm::fault::{describe_fault, locate};
+use crate::sm::execute::{BlockContents, BlockName, Context, Effect, FaultKind, Scratch, Threads};
+use crate::sm::fault::{describe_fault, describe_lost_access, describe_wait, locate};
 use crate::sm::frozen::Frozen;
 use crate::sm::grid::Grid;
 use crate::sm::sync::barriers::Barriers;
@@ -42,8 +45,8 @@ pub struct Untimed {
     max_instructions: u64,
     journal: Journal,
     scratch: Scratch,
-    /// Blocks in the order of their next turns.
-    resident: VecDeque<Block>,
+    /// In the order of their next turns.
+    resident: VecDeque<Cluster>,
     started: u64,
     pub finished: u64,
     /// The warp instructions that it has run.
@@ -51,14 +54,22 @@ pub struct Untimed {
 }
 
 #[derive(Default)]
-struct Block {
-    /// Its place among the resident blocks.
+struct Cluster {
+    /// Its place among the resident ones.
     seat: usize,
+    /// By rank.
+    blocks: Vec<Block>,
+    instructions: u64,
+    slept: u64,
+    /// A hash of its registers at the end of its last turn, if its warps did nothing but wait then.
+    waiting_state: Option<u64>,
+}
+
+#[derive(Default)]
+struct Block {
     contents: BlockContents,
     warps: Vec<(Threads, State)>,
     barriers: Barriers,
-    instructions: u64,
-    slept: u64,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -66,6 +77,7 @@ enum State {
     #[default]
     Ready,
     AtBarrier,
+    AtCluster,
     Finished,
 }
 
@@ -74,8 +86,8 @@ impl Untimed {
     pub fn new(model: &Model, grid: Grid, blocks_per_sm: u32, start: u64, max_cycles: Option<u64>) -> Self {
         let (sm, (journal, scratch, resident)) = (&model.sm, Default::default());
         Self {
+            capacity: (blocks_per_sm * sm.count).div_ceil(grid.shape.cluster_blocks()) as usize,
             grid,
-            capacity: (blocks_per_sm * sm.count) as usize,
             start,
             max_instructions: max_cycles.map_or(u64::MAX, |cycles| cycles.saturating_mul(sm.schedulers.into())),
             journal,
@@ -91,69 +103,87 @@ impl Untimed {
         self.finished == self.grid.shape.blocks()
     }
 
-    /// Gives the next block its turn. A block that ends leaves its seat, and the next turn, to a new one.
+    /// Gives the next cluster its turn. One that ends leaves its seat, and the next turn, to a new one.
     pub fn advance(&mut self, frozen: &mut Frozen) -> Result<Pace, Halt> {
-        let has_more = self.started < self.grid.shape.blocks();
-        let seat_is_free = self.resident.front().is_some_and(|block| block.barriers.running == 0);
+        let (has_more, size) = (self.started < self.grid.shape.blocks(), u64::from(self.grid.shape.cluster_blocks()));
+        let seat_is_free = self.resident.front().is_some_and(Cluster::has_ended);
         if has_more && !seat_is_free && self.resident.len() < self.capacity {
-            self.resident.push_front(Block { seat: self.resident.len(), ..Block::default() });
+            self.resident.push_front(Cluster { seat: self.resident.len(), ..Cluster::default() });
         }
-        let Some(mut block) = self.resident.pop_front() else { return Ok(Pace::Ended) };
-        if block.barriers.running == 0 {
-            block.start(&self.grid, self.started);
-            self.started += 1;
+        let Some(mut cluster) = self.resident.pop_front() else { return Ok(Pace::Ended) };
+        if cluster.has_ended() {
+            cluster.start(&self.grid, self.started / size);
+            self.started += size;
         }
-        let pace = self.take_turn(&mut block, frozen)?;
-        self.finished += u64::from(pace == Pace::Ended);
+        let pace = self.take_turn(&mut cluster, frozen)?;
+        self.finished += size * u64::from(pace == Pace::Ended);
         match pace {
-            Pace::Ended if self.started < self.grid.shape.blocks() => self.resident.push_front(block),
+            Pace::Ended if self.started < self.grid.shape.blocks() => self.resident.push_front(cluster),
             Pace::Ended => {}
-            Pace::Running | Pace::Polling => self.resident.push_back(block),
+            Pace::Running | Pace::Polling => self.resident.push_back(cluster),
         }
         Ok(pace)
     }
 
-    fn take_turn(&mut self, block: &mut Block, frozen: &mut Frozen) -> Result<Pace, Halt> {
+    fn take_turn(&mut self, cluster: &mut Cluster, frozen: &mut Frozen) -> Result<Pace, Halt> {
+        let deadlock = |whereabouts| Err(Halt::Deadlock(format!("deadlock: no warp can go on in {whereabouts}")));
+        let mut before = 0;
         for _ in 0..BLOCK_TURN {
-            let (before, mut gives_way) = (block.instructions, false);
-            for warp in 0..block.warps.len() {
-                if block.warps[warp].1 == State::Ready {
-                    gives_way |= self.run_warp(block, warp, frozen)?;
+            let mut gives_way = false;
+            before = cluster.instructions;
+            for rank in 0..cluster.blocks.len() {
+                for warp in 0..cluster.blocks[rank].warps.len() {
+                    if cluster.blocks[rank].can_run(warp) {
+                        gives_way |= self.run_warp(cluster, (rank, warp), frozen)?;
+                    }
                 }
             }
-            self.instructions += block.instructions - before;
-            if block.barriers.running == 0 {
+            self.instructions += cluster.instructions - before;
+            if cluster.has_ended() {
                 return Ok(Pace::Ended);
-            } else if block.instructions == before {
-                return Err(Halt::Deadlock(format!("deadlock: no warp can go on in {}", self.whereabouts(block))));
-            } else if block.instructions > self.max_instructions {
-                return Err(Halt::Limit(format!("past the cycle limit in {}", self.whereabouts(block))));
+            } else if cluster.instructions == before {
+                return deadlock(self.whereabouts(cluster));
+            } else if cluster.instructions / cluster.blocks.len() as u64 > self.max_instructions {
+                return Err(Halt::Limit(format!("past the cycle limit in {}", self.whereabouts(cluster))));
             } else if gives_way {
                 return Ok(Pace::Polling);
             }
+        }
+        let state = cluster.waiting_state(self.start + before + cluster.slept);
+        if std::mem::replace(&mut cluster.waiting_state, state) == state && state.is_some() {
+            return deadlock(self.whereabouts(cluster));
         }
         Ok(Pace::Running)
     }
 
     /// Says whether the warp seems to be polling memory.
-    fn run_warp(&mut self, block: &mut Block, warp: usize, frozen: &mut Frozen) -> Result<bool, Halt> {
-        let (grid, (threads, state)) = (&self.grid, &mut block.warps[warp]);
-        let sms = frozen.model.sm.count as usize;
-        let (sm, slot) = (block.seat % sms, block.seat / sms * grid.shape.warps() as usize + warp);
+    fn run_warp(
+        &mut self,
+        cluster: &mut Cluster,
+        (rank, warp): (usize, usize),
+        frozen: &mut Frozen,
+    ) -> Result<bool, Halt> {
+        let (sms, seat) = (frozen.model.sm.count as usize, cluster.seat * cluster.blocks.len() + rank);
+        let (sm, slot) = (seat % sms, seat / sms * self.grid.shape.warps() as usize + warp);
         let mut has_yielded = false;
         for _ in 0..WARP_TURN {
-            let (pc, now) = (threads.paths.pc, self.start + block.instructions + block.slept);
+            let (grid, block) = (&self.grid, &mut cluster.blocks[rank]);
+            let (threads, state) = &mut block.warps[warp];
+            let (pc, now) = (threads.paths.pc, self.start + cluster.instructions + cluster.slept);
             let instruction = &grid.kernel.code[pc as usize];
             let (journal, scratch) = (&mut self.journal, &mut self.scratch);
             let context = Context { frozen, grid, now, sm, slot, warp, block: &mut block.contents, journal, scratch };
-            block.instructions += 1;
-            match threads.execute(instruction, threads.enabled(instruction), context) {
-                Ok(Effect::Transfer) if !self.journal.is_empty() => {
-                    memory::commit(&mut [&mut self.journal], &mut frozen.memory, |_, update| {
-                        threads.write(instruction, &update.values, update.enabled)
-                    })
-                }
-                Ok(effect @ (Effect::WaitAtBarrier | Effect::PassBarrier)) => {
+            cluster.instructions += 1;
+            let effect = threads.execute(instruction, threads.enabled(instruction), context).map_err(|problem| {
+                Halt::Fault(problem.kind, describe_fault(grid, block.contents.index, warp as u32, pc, &problem))
+            })?;
+            if matches!(effect, Effect::Transfer | Effect::Bulk | Effect::Remote) && !self.journal.is_empty() {
+                memory::commit(&mut [&mut self.journal], &mut frozen.memory, |_, update| {
+                    threads.write(instruction, &update.values, update.enabled)
+                })
+            }
+            match effect {
+                Effect::WaitAtBarrier | Effect::PassBarrier => {
                     let waits = matches!(effect, Effect::WaitAtBarrier);
                     let number = threads.barrier.number as usize;
                     block.barriers.arrive(warp, &mut threads.barrier, now, waits);
@@ -161,72 +191,137 @@ impl Untimed {
                     block.try_to_open(number);
                     return Ok(false);
                 }
-                Ok(Effect::Finished) => {
+                Effect::WaitAtCluster => {
+                    *state = State::AtCluster;
+                    return Ok(false);
+                }
+                Effect::Finished => {
                     *state = State::Finished;
                     block.barriers.note_exit(warp);
                     block.barriers.in_use().for_each(|number| block.try_to_open(number));
-                    return Ok(false);
+                    block.contents.is_resident = block.barriers.running > 0;
+                    return self.deliver(cluster, (rank, warp)).map(|()| false);
                 }
                 // Copies land at once.
-                Ok(Effect::CommitCopies) => {
+                Effect::CommitCopies => {
                     if let Operation::ArriveAfterCopies(operation) = instruction.operation {
                         threads.arrivals.apply_oldest(operation, &mut block.contents.shared);
                     }
                 }
-                Ok(Effect::Sleep(cycles)) => {
-                    block.slept += u64::from(cycles);
+                Effect::Bulk | Effect::Remote => self.deliver(cluster, (rank, warp))?,
+                Effect::AwaitPhase => {
+                    self.scratch.sleeps_for = None;
+                    return Ok(false);
+                }
+                Effect::Sleep(cycles) => {
+                    cluster.slept += u64::from(cycles);
                     return Ok(true);
                 }
-                Ok(Effect::InvalidateL1) => return Ok(true),
-                Ok(Effect::Yield(_)) => has_yielded = true,
-                Ok(
-                    Effect::None
-                    | Effect::Redirect(_)
-                    | Effect::Diverge(_)
-                    | Effect::Transfer
-                    | Effect::Texture(_)
-                    | Effect::Constants(_)
-                    | Effect::Rounds(_)
-                    | Effect::Fence(_)
-                    | Effect::Replay,
-                ) => {}
-                Err(problem) => {
-                    let message = describe_fault(grid, block.contents.index, warp as u32, pc, &problem);
-                    return Err(Halt::Fault(problem.kind, message));
-                }
+                Effect::InvalidateL1 => return Ok(true),
+                // A path that waits for its own cluster is not polling memory.
+                Effect::Yield(_) if threads.failed_try.is_some() => return Ok(false),
+                Effect::Yield(_) => has_yielded = true,
+                Effect::None
+                | Effect::Redirect(_)
+                | Effect::Diverge(_)
+                | Effect::Transfer
+                | Effect::Texture(_)
+                | Effect::Constants(_)
+                | Effect::Rounds(_)
+                | Effect::Product
+                | Effect::Fence(_)
+                | Effect::Replay => {}
             }
         }
         Ok(has_yielded)
     }
 
-    fn whereabouts(&self, block: &Block) -> String {
-        let (kernel, index) = (&self.grid.kernel, block.contents.index);
-        let warps = block.warps.iter().filter(|(_, state)| *state != State::Finished);
-        let place = |(threads, state): &(Threads, State)| {
-            format!(
-                "\n  warp {} at {}",
-                threads.number,
-                locate(kernel, threads.paths.pc - u32::from(*state != State::Ready))
-            )
+    /// Takes what a warp's instruction has for the blocks of its cluster there, at once.
+    fn deliver(&mut self, cluster: &mut Cluster, (rank, warp): (usize, usize)) -> Result<(), Halt> {
+        let Scratch { remote, packets, copies, .. } = &mut self.scratch;
+        for access in remote.drain(..) {
+            let target = &mut cluster.blocks[usize::from(access.to.rank)].contents;
+            if !target.is_resident {
+                let (kind, message) = describe_lost_access(&self.grid, &access);
+                return Err(Halt::Fault(kind, message));
+            } else if let Some(values) = access.apply(target) {
+                let instruction = &self.grid.kernel.code[access.pc as usize];
+                cluster.blocks[rank].warps[warp].0.finish_remote(instruction, values, access.lanes);
+            }
+        }
+        let sent = packets.drain(..).filter_map(|packet| Some((packet.to, packet.signal?)));
+        for (to, signal) in sent.chain(copies.drain(..).flat_map(|copy| copy.signals)) {
+            cluster.blocks[usize::from(to.rank)].contents.take_signal(signal);
+        }
+        Ok(())
+    }
+
+    fn whereabouts(&self, cluster: &Cluster) -> String {
+        let (kernel, name) = (&self.grid.kernel, crate::module::short_name(&self.grid.kernel.name));
+        let of_block = |Block { contents, warps, .. }: &Block| {
+            let place = |(threads, state): &(Threads, State)| {
+                let wait =
+                    describe_wait(threads, contents, *state == State::AtCluster).filter(|_| *state != State::AtBarrier);
+                let pc = match (state, threads.failed_try) {
+                    (State::Ready, failed) => failed.map_or(threads.paths.pc, |failed| failed.pc),
+                    _ => threads.paths.pc - 1,
+                };
+                format!(
+                    "\n  warp {} {}at {}",
+                    threads.number,
+                    wait.map(|wait| wait + " ").unwrap_or_default(),
+                    locate(kernel, pc)
+                )
+            };
+            let places = String::from_iter(warps.iter().filter(|(_, state)| *state != State::Finished).map(place));
+            format!("block {:?} of `{name}`, which runs functionally{places}", contents.index)
         };
-        format!(
-            "block {index:?} of `{}`, which runs functionally{}",
-            crate::module::short_name(&kernel.name),
-            String::from_iter(warps.map(place))
-        )
+        Vec::from_iter(cluster.blocks.iter().filter(|block| block.contents.is_resident).map(of_block)).join("\nand ")
+    }
+}
+
+impl Cluster {
+    fn start(&mut self, grid: &Grid, number: u64) {
+        (self.instructions, self.slept, self.waiting_state) = (0, 0, None);
+        self.blocks.resize_with(grid.shape.cluster_blocks() as usize, Block::default);
+        for (rank, block) in (0..).zip(&mut self.blocks) {
+            block.start(grid, BlockName { rank, cluster: number, ..BlockName::default() });
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.blocks.iter().all(|block| block.barriers.running == 0)
+    }
+
+    /// A hash of the registers, if each warp that can run has tried something in vain from `since` on.
+    fn waiting_state(&self, since: u64) -> Option<u64> {
+        let (mut hasher, warps) = (FxHasher::default(), self.blocks.iter().flat_map(|block| &block.warps));
+        for (threads, _) in warps.filter(|(_, state)| *state == State::Ready) {
+            threads.failed_try.filter(|failed| failed.cycle >= since)?;
+            threads.hash_registers(&mut hasher);
+        }
+        Some(hasher.finish())
     }
 }
 
 impl Block {
-    fn start(&mut self, grid: &Grid, index: u64) {
-        (self.instructions, self.slept) = (0, 0);
+    fn start(&mut self, grid: &Grid, name: BlockName) {
         self.barriers.reset(grid.shape.warps());
-        self.contents.start(grid, index);
+        self.contents.start(grid, name, Default::default());
         self.warps.resize_with(grid.shape.warps() as usize, Default::default);
         for (number, (threads, state)) in (0..).zip(&mut self.warps) {
-            threads.start(grid, number);
+            threads.start(grid, number, name.rank);
             *state = State::Ready;
         }
+    }
+
+    #[inline]
+    fn can_run(&mut self, warp: usize) -> bool {
+        let state = &mut self.warps[warp].1;
+        if *state == State::AtCluster && self.contents.is_cluster_barrier_open(warp as u32) {
+            *state = State::Ready;
+        }
+        *state == State::Ready
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use super::{Call, Calls, ignore};
 use crate::cuda::error::{Error, Outcome, require};
 use crate::cuda::protocol::Words;
 use crate::device::Occupancy;
-use crate::isa::{Kernel, WARP_SIZE};
+use crate::isa::{Feature, Kernel, WARP_SIZE};
 use crate::module::VARIABLE_BANK;
 
 pub const CALLS: Calls = &[
@@ -29,6 +29,12 @@ pub const CALLS: Calls = &[
 /// Values of `cudaFuncAttribute`.
 const MOST_DYNAMIC_SHARED_BYTES: u32 = 8;
 const PREFERRED_CARVE_OUT: u32 = 9;
+const CLUSTER_WIDTH: u32 = 11;
+const CLUSTER_DEPTH: u32 = 13;
+const ALLOWS_LARGE_CLUSTERS: u32 = 14;
+const CLUSTER_POLICY: u32 = 15;
+/// The most blocks in a cluster that every card with clusters allows.
+const PORTABLE_CLUSTER_BLOCKS: u32 = 8;
 /// The carve-out that each value of `cudaFuncCache` stands for: no preference, shared memory, L1, equal parts.
 const CACHE_PREFERENCES: [Option<u32>; 4] = [None, Some(100), Some(0), Some(50)];
 const NO_CARVE_OUT: u32 = u32::MAX;
@@ -39,6 +45,9 @@ pub struct Attributes {
     most_dynamic_bytes: Option<u32>,
     carve_out: Option<u32>,
     cache_preference: u32,
+    /// All zeros if it has not said.
+    cluster: [u32; 3],
+    allows_large_clusters: bool,
 }
 
 pub fn cache_preference(value: u64) -> Outcome<u32> {
@@ -51,17 +60,34 @@ pub fn percentage(value: u32) -> Outcome<Option<u32>> {
 }
 
 fn occupancy(call: &mut Call, [out, stub, threads, dynamic_bytes, ..]: Words) -> Outcome {
-    let ((_, kernel), threads, model) = (call.kernel(stub)?, threads as u32, call.card.model);
-    require(threads as i32 > 0, Error::InvalidValue)?;
-    if threads > call.most_threads(&kernel) || dynamic_bytes > call.most_dynamic_bytes(stub, &kernel).into() {
-        return call.host.put(out, 0_u32);
-    }
-    let usual = Occupancy::of(model, &kernel, 1, threads, dynamic_bytes as u32);
-    call.host
-        .put(out, call.carve_out(stub).map_or(usual, |percent| usual.preferring(model, percent, None)).blocks_per_sm)
+    let blocks = call.resident_blocks(stub, threads as u32, dynamic_bytes)?;
+    call.host.put(out, blocks)
 }
 
 impl Call<'_, '_> {
+    /// On one SM.
+    pub(super) fn resident_blocks(&mut self, stub: u64, threads: u32, dynamic_bytes: u64) -> Outcome<u32> {
+        let ((_, kernel), model) = (self.kernel(stub)?, self.card.model);
+        require(threads as i32 > 0, Error::InvalidValue)?;
+        if threads > self.most_threads(&kernel) || dynamic_bytes > self.most_dynamic_bytes(stub, &kernel).into() {
+            return Ok(0);
+        }
+        let usual = Occupancy::of(model, &kernel, 1, threads, dynamic_bytes as u32);
+        Ok(self.carve_out(stub).map_or(usual, |percent| usual.preferring(model, percent, None)).blocks_per_sm)
+    }
+
+    pub(super) fn required_cluster(&mut self, stub: u64) -> Option<[u32; 3]> {
+        Some(self.attributes(stub).cluster).filter(|&cluster| cluster != [0; 3])
+    }
+
+    /// In blocks.
+    pub(super) fn largest_cluster(&mut self, stub: u64, kernel: &Kernel) -> u32 {
+        let (model, allows_large) = (self.card.model, self.attributes(stub).allows_large_clusters);
+        let limits = [(!allows_large).then_some(PORTABLE_CLUSTER_BLOCKS), kernel.clusters.max_blocks];
+        let most = if model.lacks.contains(&Feature::Clusters) { 0 } else { model.block_clusters.max_size };
+        limits.into_iter().flatten().fold(most, u32::min)
+    }
+
     /// Of a kernel that is known to exist.
     fn attributes(&mut self, stub: u64) -> &mut Attributes {
         &mut self.process.modules.functions.get_mut(&stub).expect("the kernel has been looked up").attributes
@@ -90,8 +116,10 @@ impl Call<'_, '_> {
             dynamic_bytes,
             carve_out,
         ];
-        let no_clusters = [0_u32; 6];
-        self.host.write(out + 24, bytemuck::cast_slice(&[&counts[..], &no_clusters].concat()))
+        let Attributes { cluster, allows_large_clusters, .. } = *self.attributes(stub);
+        let [width, height, depth] = kernel.clusters.required.unwrap_or(cluster);
+        let clusters = [kernel.clusters.are_needed.into(), width, height, depth, 0, allows_large_clusters.into()];
+        self.host.write(out + 24, bytemuck::cast_slice(&[&counts[..], &clusters].concat()))
     }
 
     fn set_attribute(&mut self, stub: u64, attribute: u32, value: u32) -> Outcome {
@@ -104,6 +132,16 @@ impl Call<'_, '_> {
                 Ok(())
             }
             PREFERRED_CARVE_OUT => percentage(value).map(|percent| self.attributes(stub).carve_out = percent),
+            CLUSTER_WIDTH..=CLUSTER_DEPTH => {
+                require(kernel.clusters.required.is_none(), Error::NotPermitted)?;
+                self.attributes(stub).cluster[(attribute - CLUSTER_WIDTH) as usize] = value;
+                Ok(())
+            }
+            ALLOWS_LARGE_CLUSTERS => {
+                self.attributes(stub).allows_large_clusters = value != 0;
+                Ok(())
+            }
+            CLUSTER_POLICY => self.ignore("cudaFuncAttributeClusterSchedulingPolicyPreference"),
             _ => Err(self.unsupported(&format!("cudaFuncSetAttribute of attribute {attribute}"))),
         }
     }

@@ -5,7 +5,7 @@ use super::{Call, Calls};
 use crate::cuda::RefusedLaunch;
 use crate::cuda::error::{Error, Outcome};
 use crate::cuda::protocol::Words;
-use crate::device::{BadLaunch, Device, Launch, LaunchOptions, LaunchProblem};
+use crate::device::{BadLaunch, Device, Launch, LaunchOptions, LaunchProblem, Placement};
 use crate::isa::{Flow, Operation};
 
 pub const CALLS: Calls = &[
@@ -13,13 +13,30 @@ pub const CALLS: Calls = &[
     ("__cudaLaunchKernel", |call, words| call.launch_words(words, false)),
     ("cudaLaunchCooperativeKernel", |call, words| call.launch_words(words, true)),
     ("cudaLaunchKernelExC", |call, [configuration, stub, arguments, ..]| {
-        call.launch_with_attributes(configuration, stub, arguments)
+        let (configuration, wanted) = call.read_configuration(configuration)?;
+        call.launch(stub, configuration, arguments, wanted)
+    }),
+    ("cudaOccupancyMaxActiveClusters", |call, [out, stub, configuration, ..]| {
+        let (configuration, wanted) = call.read_configuration(configuration)?;
+        let required = call.kernel(stub)?.1.clusters.required;
+        let cluster = wanted.cluster.or(call.required_cluster(stub)).or(required).ok_or(Error::InvalidClusterSize)?;
+        let count = call.resident_clusters(stub, configuration, cluster.into_iter().fold(1, u32::saturating_mul))?;
+        call.host.put(out, count.ok_or(Error::InvalidClusterSize)?)
+    }),
+    ("cudaOccupancyMaxPotentialClusterSize", |call, [out, stub, configuration, ..]| {
+        let (configuration, mut most) = (call.read_configuration(configuration)?.0, 0);
+        while call.resident_clusters(stub, configuration, most + 1)?.is_some_and(|count| count > 0) {
+            most += 1;
+        }
+        call.host.put(out, most)
     }),
 ];
 
 /// Values of `cudaLaunchAttributeID`.
 const PADDING: u32 = 0;
 const COOPERATIVE: u32 = 2;
+const CLUSTER_SIZE: u32 = 4;
+const CLUSTER_POLICY: u32 = 5;
 const MAY_BEGIN_EARLY: u32 = 6;
 const PRIORITY: u32 = 8;
 const CARVE_OUT: u32 = 14;
@@ -47,6 +64,7 @@ struct LaunchAttributes {
     cooperative: bool,
     priority: Option<i32>,
     carve_out: Option<u32>,
+    cluster: Option<[u32; 3]>,
 }
 
 impl Call<'_, '_> {
@@ -56,13 +74,16 @@ impl Call<'_, '_> {
         self.launch(stub, configuration, arguments, LaunchAttributes { cooperative, ..LaunchAttributes::default() })
     }
 
-    fn launch_with_attributes(&mut self, address: u64, stub: u64, arguments: u64) -> Outcome {
+    fn read_configuration(&mut self, address: u64) -> Outcome<(Configuration, LaunchAttributes)> {
         let [grid, block] = self.host.get(address)?;
         let [shared_bytes, stream, attributes, count] = self.host.get::<[u64; 4]>(address + 24)?;
         let mut wanted = LaunchAttributes::default();
         for index in 0..u64::from(count as u32) {
-            match self.host.get::<[u32; 3]>(attributes + index * ATTRIBUTE_BYTES)? {
-                [PADDING, ..] | [MAY_BEGIN_EARLY, _, 0] => {}
+            let attribute = attributes + index * ATTRIBUTE_BYTES;
+            match self.host.get::<[u32; 3]>(attribute)? {
+                [PADDING, ..] | [MAY_BEGIN_EARLY | CLUSTER_POLICY, _, 0] => {}
+                [CLUSTER_SIZE, ..] => wanted.cluster = Some(self.host.get(attribute + 8)?),
+                [CLUSTER_POLICY, ..] => self.ignore("cudaLaunchAttributeClusterSchedulingPolicyPreference")?,
                 [COOPERATIVE, _, value] => wanted.cooperative = value != 0,
                 [MAY_BEGIN_EARLY, ..] => self.ignore("cudaLaunchAttributeProgrammaticStreamSerialization")?,
                 [PRIORITY, _, value] => wanted.priority = Some(value as i32),
@@ -70,7 +91,17 @@ impl Call<'_, '_> {
                 [id, ..] => return Err(self.unsupported(&format!("cudaLaunchKernelEx with attribute {id}"))),
             }
         }
-        self.launch(stub, Configuration { grid, block, shared_bytes, stream }, arguments, wanted)
+        Ok((Configuration { grid, block, shared_bytes, stream }, wanted))
+    }
+
+    /// How many clusters of a size the card holds at once, unless the kernel may not have that size.
+    fn resident_clusters(&mut self, stub: u64, configuration: Configuration, size: u32) -> Outcome<Option<u32>> {
+        let ((_, kernel), model) = (self.kernel(stub)?, self.card.model);
+        let (threads, bytes) =
+            (configuration.block.into_iter().fold(1, u32::saturating_mul), configuration.shared_bytes);
+        let blocks_per_sm = self.resident_blocks(stub, threads, bytes)?.min(model.block_clusters.max_blocks);
+        let is_allowed = (1..=self.largest_cluster(stub, &kernel)).contains(&size);
+        Ok(is_allowed.then(|| Placement::new(model).capacity(size, blocks_per_sm)))
     }
 
     fn launch(&mut self, stub: u64, configuration: Configuration, arguments: u64, wanted: LaunchAttributes) -> Outcome {
@@ -89,7 +120,18 @@ impl Call<'_, '_> {
             values.push(self.host.read(self.host.get(arguments + 8 * index)?, parameter.size.into())?);
         }
         let (module, shared_bytes) = (module.id, shared_bytes as u32);
-        let launch = Launch { module, kernel, grid, block, shared_bytes, arguments: values, stream: 0 };
+        let cluster = wanted.cluster.or(self.required_cluster(stub));
+        let launch = Launch { module, kernel, grid, block, cluster, shared_bytes, arguments: values, stream: 0 };
+        if let most = self.largest_cluster(stub, &launch.kernel)
+            && launch.cluster_blocks() > most.max(1)
+        {
+            let name = crate::module::short_name(&launch.kernel.name);
+            let reason = format!(
+                "kernel `{name}` asks for clusters of {} blocks, and is allowed {most}",
+                launch.cluster_blocks()
+            );
+            return Err(self.refuse(&launch.kernel.name, configuration, Error::InvalidClusterSize, reason));
+        }
         let priority = wanted.priority.unwrap_or(self.stream_priority(stream)?);
         let mut options = LaunchOptions {
             cooperative: wanted.cooperative,
@@ -118,6 +160,7 @@ impl Call<'_, '_> {
             LaunchProblem::Lacking { .. } => Error::NoKernelImageForDevice,
             LaunchProblem::Configuration(_) if self.process.identity.version < 13 => Error::InvalidConfiguration,
             LaunchProblem::Configuration(_) => Error::InvalidValue,
+            LaunchProblem::Cluster { .. } => Error::InvalidClusterSize,
             LaunchProblem::Resources(_) => Error::LaunchOutOfResources,
             LaunchProblem::TooLarge => Error::CooperativeLaunchTooLarge,
         };

@@ -5,6 +5,7 @@
 mod callbacks;
 mod copies;
 mod device;
+mod driver;
 mod functions;
 mod launches;
 mod memory;
@@ -40,10 +41,11 @@ enum Needs {
     Device,
 }
 
-const TABLES: [(Calls, Needs); 12] = [
+const TABLES: [(Calls, Needs); 13] = [
     (device::ERROR_CALLS, Needs::Nothing),
     (modules::COMPILER_CALLS, Needs::Nothing),
     (device::QUESTIONS, Needs::Runtime),
+    (driver::CALLS, Needs::Runtime),
     (callbacks::CALLS, Needs::Device),
     (copies::CALLS, Needs::Device),
     (device::CALLS, Needs::Device),

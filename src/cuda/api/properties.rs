@@ -2,7 +2,7 @@
 
 use Field::*;
 
-use crate::isa::{WARP_SIZE, abi};
+use crate::isa::{Feature, WARP_SIZE, abi};
 use crate::memory::texture::{MAX_ARRAY, MAX_LINEAR, MAX_PITCH, MAX_PITCHED};
 use crate::model::Model;
 
@@ -98,6 +98,9 @@ fn fields(model: &Model) -> Vec<Field> {
         Int(99, 1),                                                  // hostRegisterSupported
         Zeros(3),                                                    // sparseCudaArray... to timelineSemaphore...
         Int(115, 1),                                                 // memoryPoolsSupported
+        Zeros(5),                                                    // gpuDirectRDMASupported to deferredMappingCuda...
+        Zeros(1),                                                    // ipcEventSupported
+        Int(120, (!model.lacks.contains(&Feature::Clusters)).into()), // clusterLaunch
     ]
 }
 

@@ -195,7 +195,9 @@ impl Call<'_, '_> {
             Some(_) if self.gave_up => self.returns(Error::NotReady as u64),
             Some(mark) => self.wait_a_while(mark, self.handler),
             None => {
-                let [end, start] = marks.map(|mark| self.process.device.ended_at(mark).unwrap_or_default() as f64);
+                let [end, start] = marks.map(|mark| {
+                    self.process.device.nominal_cycle(self.process.device.ended_at(mark).unwrap_or_default()) as f64
+                });
                 self.host.put(out, ((end - start) / self.card.model.clock_mhz / 1e3) as f32)
             }
         }

@@ -1,7 +1,8 @@
 //! The stand-in for `libcudart`, a crate of its own that `build.rs` builds.
 //!
 //! It knows no call's meaning. It sends each call's name and raw arguments to the simulator, which asks it for
-//! whatever they point to. `calls.txt` lists every function of CUDA 12 and 13, so that any program links.
+//! whatever they point to. `calls.txt` lists every function of CUDA 12 and 13, so that any program links,
+//! and the few of the driver's that it stands in for too.
 
 mod protocol;
 
@@ -38,7 +39,12 @@ unsafe extern "C" {
 struct Stack([u64; 10]);
 
 macro_rules! export {
-    ($($name:ident)*) => {$(
+    ($($name:ident)*) => {
+        fn address_of(name: &[u8]) -> u64 {
+            let all = [$((stringify!($name), $name as *const ()),)*];
+            all.iter().find(|(known, _)| known.as_bytes() == name).map_or(0, |&(_, function)| function as u64)
+        }
+    $(
         // SAFETY: these are the names of the CUDA runtime, which this library is there to replace.
         #[unsafe(no_mangle)]
         extern "C" fn $name(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, stack: Stack) -> u64 {
@@ -145,6 +151,7 @@ unsafe fn obey(header: Header, mut simulator: &UnixStream) -> io::Result<()> {
             Kind::Read => answer(0, slice::from_raw_parts(address as *const u8, length as usize))?,
             Kind::ReadText => answer(0, CStr::from_ptr(address as *const _).to_bytes())?,
             Kind::Keep => answer(bytes.leak().as_ptr() as u64, &[])?,
+            Kind::Find => answer(address_of(&bytes), &[])?,
             Kind::Map => {
                 let file = File::options().read(true).write(true).open(&*String::from_utf8_lossy(&bytes))?;
                 answer(mmap(address, length, READ_AND_WRITE, SHARED_AT_A_FREE_ADDRESS, file.as_raw_fd(), 0), &[])?

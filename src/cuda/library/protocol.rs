@@ -48,6 +48,8 @@ pub enum Kind {
     Invoke,
     /// Ends the process.
     Exit,
+    /// The name of a function of the library. The answer has its address, or 0.
+    Find,
 }
 
 /// What comes before a message's bytes.
@@ -68,7 +70,7 @@ pub fn receive(mut from: impl Read) -> io::Result<Header> {
     let mut words = [[0; 8]; 4];
     from.read_exact(words.as_flattened_mut())?;
     let [kind, first, second, length] = words.map(u64::from_le_bytes);
-    let kinds = [Join, Call, Answer, Read, ReadText, Write, Keep, Map, Unmap, Print, Serve, Return, Invoke, Exit];
+    let kinds = [Join, Call, Answer, Read, ReadText, Write, Keep, Map, Unmap, Print, Serve, Return, Invoke, Exit, Find];
     let kind = kinds.into_iter().find(|&known| known as u64 == kind).ok_or(io::ErrorKind::InvalidData)?;
     Ok(Header { kind, values: [first, second], length: length as usize })
 }

@@ -25,7 +25,8 @@ pub enum Bits {
     Mask { wrap: bool },
     /// `SGXT`: `a, width -> d` extends the low bits of `a`.
     Extend { signed: bool, wrap: bool },
-    /// `QSPC`: `low, high, offset -> d; [p]` says whether a generic address lies in a space (`d`: 1 or 0).
+    /// `QSPC`: `low, high, offset, rank -> d; [p]` says whether a generic address lies in a space (`d`: 1 or 0), for
+    /// the block of that rank.
     InSpace(Space),
 }
 
@@ -98,8 +99,8 @@ fn execute_rare(operation: Bits, operands: &mut Operands) {
         }),
         Bits::Extend { signed, wrap } => operands.map(|_, [a, width]| extend(a, limit(width, wrap), signed) as u32),
         Bits::InSpace(space) => {
-            let inside = operands.each(|_, [low, high, offset]| {
-                lies_in(space, join(low, high).wrapping_add_signed(offset.cast_signed().into()))
+            let inside = operands.each(|_, [low, high, offset, rank]| {
+                lies_in(space, join(low, high).wrapping_add_signed(offset.cast_signed().into()), rank)
             });
             operands.set(0, lanes_where(|lane| inside[lane]));
             operands.write(0, &Lanes::from_fn(|lane| inside[lane].into()));
@@ -178,13 +179,14 @@ impl Permute {
     }
 }
 
-fn lies_in(space: Space, address: u64) -> bool {
+fn lies_in(space: Space, address: u64, rank: u32) -> bool {
     let within = |window: u64| address.wrapping_sub(window) < abi::WINDOW_BYTES;
     match space {
-        Space::Shared => within(abi::SHARED_WINDOW),
+        Space::Shared => within(abi::SHARED_WINDOW + u64::from(rank) * abi::WINDOW_BYTES),
+        Space::Cluster => address.wrapping_sub(abi::SHARED_WINDOW) < abi::CLUSTER_WINDOW_BYTES,
         Space::Local => within(abi::LOCAL_WINDOW),
         Space::Constant { .. } => within(abi::CONSTANT_WINDOW),
-        Space::Global => !within(abi::SHARED_WINDOW) && !within(abi::LOCAL_WINDOW),
+        Space::Global => !lies_in(Space::Cluster, address, rank) && !within(abi::LOCAL_WINDOW),
         Space::Generic => true,
     }
 }

@@ -21,7 +21,7 @@ pub struct Matrix {
 }
 
 /// One element in every lane.
-type Plane<T> = [T; WARP_SIZE];
+pub(super) type Plane<T> = [T; WARP_SIZE];
 
 /// In every fragment, lane `4 * g + t` holds elements of row (or, in `b`, column) `g`; in `a` and
 /// `b` those at the `t`th place along the depth, in `c` columns `2 * t` and `2 * t + 1`.
@@ -113,7 +113,7 @@ fn multiply_in(matrix: &Matrix, formats: [Format; 2], operands: &mut Operands) {
 }
 
 #[inline(always)]
-fn elements(format: Format, word: &Lanes, position: u32) -> Plane<f32> {
+pub(super) fn elements(format: Format, word: &Lanes, position: u32) -> Plane<f32> {
     let (to_top, to_fraction) = (32 - format.bits() - position, 23 - format.fraction_bits());
     let scale = f32::from_bits((254 - format.bias()).cast_unsigned() << 23);
     let kept = if format == Format::Tf32 { format.nan() & !0x1fff } else { format.nan() };

@@ -19,6 +19,7 @@ mod operands;
 mod packed;
 mod transcendental;
 mod warp;
+mod warpgroup;
 
 pub use self::half::*;
 pub use bits::*;
@@ -34,6 +35,7 @@ pub use operands::*;
 pub use packed::*;
 pub use transcendental::*;
 pub use warp::*;
+pub use warpgroup::*;
 
 use super::{Constants, Instruction, LaneMask, Registers, has_lane, vectorised};
 

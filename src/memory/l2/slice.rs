@@ -253,7 +253,7 @@ impl Slice {
         }
         let is_home = request.place.home == self.partition;
         match request.purpose {
-            Purpose::Load | Purpose::Texture | Purpose::ReadOnly => self.read(request, is_far, around),
+            Purpose::Load | Purpose::Texture | Purpose::Bulk | Purpose::ReadOnly => self.read(request, is_far, around),
             Purpose::Store if is_home => self.write(request, is_far, around),
             Purpose::Atomic(work) if is_home => self.update(request, work, is_far, around),
             Purpose::Prefetch if is_home => self.prefetch(request, is_far, around),

@@ -8,6 +8,8 @@ pub struct Topology {
     /// By SM.
     pub cluster_of: Vec<u16>,
     pub clusters: usize,
+    /// By cluster: its SMs, TPC by TPC.
+    pub members: Vec<Vec<u16>>,
     /// By cluster: its partition, and its number among the clusters of that.
     pub ports: Vec<(usize, usize)>,
 }
@@ -30,8 +32,12 @@ impl Topology {
             Vec::from_iter((0..).zip(sizes).flat_map(|(cluster, size)| (0..size).map(move |sm| (sm, cluster))));
         let tpc_sms = model.interconnect.tpc_sms;
         places.sort_by_key(|&(sm, cluster)| (sm % tpc_sms, sm, cluster));
+        let mut members = vec![Vec::new(); clusters as usize];
+        let mut numbered = Vec::from_iter(places.iter().copied().zip(0..));
+        numbered.sort_unstable();
+        numbered.into_iter().for_each(|((_, cluster), sm)| members[usize::from(cluster)].push(sm));
         let cluster_of = places.into_iter().map(|(_, cluster)| cluster).collect();
-        Self { cluster_of, clusters: clusters as usize, ports: ports.collect() }
+        Self { cluster_of, members, clusters: clusters as usize, ports: ports.collect() }
     }
 }
 

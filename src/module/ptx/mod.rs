@@ -24,7 +24,8 @@ use super::SyntaxError;
 use crate::isa::{Kernel, Program};
 
 pub fn read(file: &str, text: &str) -> Result<Program, SyntaxError> {
-    let module = parser::parse(text)?;
+    let names_clusters = ["cluster", "mapa.", "getctarank.", ".async.bulk"].into_iter().any(|word| text.contains(word));
+    let module = syntax::Module { names_clusters, ..parser::parse(text)? };
     let mut program = Program::default();
     let (layout, files) = (Layout::new(&module, &mut program)?, Files::new(file, &module));
     let flawed = |name: &str, error: &SyntaxError| {
@@ -52,12 +53,12 @@ fn build(mut unit: Unit) -> Result<Kernel, SyntaxError> {
         }
     }
     let entry = &functions[unit.linked[0]];
-    if let Some(directive) = entry.limits.cluster {
+    if let Some(directive) = entry.limits.refused {
         let site = unit.add_site(Site { text: directive, line: entry.line, location: None });
-        unit.refuse(site, "thread block clusters are not modelled".into(), false);
+        unit.refuse(site, format!("`.{directive}` is not modelled"), false);
     }
     let kernel = &mut unit.kernel;
-    kernel.name = entry.name.into();
+    (kernel.name, kernel.clusters) = (entry.name.into(), entry.limits.clusters);
     (kernel.max_threads, kernel.required_block) = (entry.limits.max_threads, entry.limits.required_block);
     kernel.shared_bytes = kernel.shared_bytes.next_multiple_of(unit.dynamic_alignment);
     if kernel.unsupported.is_empty() {

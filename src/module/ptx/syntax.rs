@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::types::{StateSpace, Type};
+use crate::isa::ClusterLimits;
 use crate::module::SyntaxError;
 
 #[derive(Debug, Default)]
@@ -15,6 +16,8 @@ pub struct Module<'a> {
     pub files: FxHashMap<u32, &'a str>,
     pub locations: Vec<Location>,
     pub flawed: Vec<Flawed<'a>>,
+    /// Whether any of its code may tell one block's shared memory from another's.
+    pub names_clusters: bool,
 }
 
 /// What a `.loc` says.
@@ -120,8 +123,9 @@ pub struct Limits<'a> {
     pub required_block: Option<[u32; 3]>,
     pub max_registers: Option<u32>,
     pub min_blocks: Option<u32>,
-    /// A directive that asks for thread block clusters.
-    pub cluster: Option<&'a str>,
+    pub clusters: ClusterLimits,
+    /// A directive that is not modelled.
+    pub refused: Option<&'a str>,
 }
 
 #[derive(Debug)]

@@ -85,6 +85,8 @@ pub enum StateSpace {
     Local,
     #[strum(serialize = "shared", serialize = "shared::cta")]
     Shared,
+    #[strum(serialize = "shared::cluster")]
+    Cluster,
     #[strum(serialize = "global", serialize = "tex")]
     Global,
     Const,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::sections::{Kind, Section};
 use super::symbols::Symbols;
 use super::{SyntaxError, data, error_at};
-use crate::isa::{Parameter, abi};
+use crate::isa::{ClusterLimits, Parameter, abi};
 
 /// A record starts with its format, from 1 to this, and its code. This format's record goes on for a given length.
 const WITH_PAYLOAD: u8 = 4;
@@ -20,6 +20,7 @@ const KPARAM_INFO: u8 = 0x17;
 const REGCOUNT: u8 = 0x2f;
 const CTA_PER_CLUSTER: u8 = 0x3d;
 const EXPLICIT_CLUSTER: u8 = 0x3e;
+const MAX_CLUSTER_RANK: u8 = 0x3f;
 const KPARAM_INFO_V2: u8 = 0x45;
 const SYSCALL_OFFSETS: u8 = 0x46;
 
@@ -32,7 +33,7 @@ pub struct Attributes<'a> {
     pub parameters: BTreeMap<u32, Parameter>,
     pub max_threads: Option<u32>,
     pub required_block: Option<[u32; 3]>,
-    pub uses_clusters: bool,
+    pub clusters: ClusterLimits,
     /// The driver's functions that it calls, and the offsets of those calls.
     pub externs: Vec<&'a str>,
     pub system_calls: Vec<u32>,
@@ -95,7 +96,9 @@ impl<'a> Attributes<'a> {
             }
             (MAX_THREADS, &[x, y, z]) => self.max_threads = Some(x.saturating_mul(y).saturating_mul(z)),
             (REQNTID, &[x, y, z]) => self.required_block = Some([x, y, z]),
-            (CTA_PER_CLUSTER | EXPLICIT_CLUSTER, _) => self.uses_clusters = true,
+            (CTA_PER_CLUSTER, &[x, y, z]) => self.clusters.required = Some([x, y, z]),
+            (EXPLICIT_CLUSTER, _) => self.clusters.are_needed = true,
+            (MAX_CLUSTER_RANK, &[blocks]) => self.clusters.max_blocks = Some(blocks),
             (EXTERNS, _) => self.externs = names,
             (SYSCALL_OFFSETS, _) => self.system_calls = words.to_vec(),
             _ => {}

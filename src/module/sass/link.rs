@@ -50,10 +50,6 @@ pub fn kernel(
         module_line: Line { file: file.clone(), number },
         ..Origin::default()
     };
-    if attributes.uses_clusters {
-        let reason = "thread block clusters are not modelled".into();
-        kernel.unsupported.push(Unsupported { origin: origin(name, entry.line), reason });
-    }
 
     let mut linker =
         Linker { symbols, program, linked: Vec::new(), address: 0, is_system_call: false, collective: None };
@@ -130,6 +126,7 @@ fn described(name: &str, attributes: &Attributes, symbols: &Symbols) -> Result<K
         stack_bytes: attributes.stack_bytes,
         max_threads: attributes.max_threads,
         required_block: attributes.required_block,
+        clusters: attributes.clusters,
         ..Kernel::default()
     };
     for section in listing.sections.values() {
@@ -178,6 +175,9 @@ fn name_shared_arrays(kernel: &mut Kernel, comments: &[&str]) {
 
 /// Sizes the kernel by what its code names, whatever its attributes claim.
 fn count_resources(kernel: &mut Kernel, is_direct: &[bool]) {
+    // With `setmaxnreg`, some warps use more than a block starts with.
+    let moves_registers =
+        kernel.code.iter().any(|instruction| matches!(instruction.operation, Operation::SetRegisters(_)));
     for (instruction, &is_direct) in kernel.code.iter().zip(is_direct) {
         let read = instruction.sources.iter().filter_map(|source| match source.place {
             Place::Register(number) => Some(number),
@@ -189,7 +189,8 @@ fn count_resources(kernel: &mut Kernel, is_direct: &[bool]) {
         });
         let named = read.chain(written).max().map_or(0, |number| u32::from(number) + 1);
         kernel.registers = kernel.registers.max(named);
-        kernel.allocated_registers = kernel.allocated_registers.max(if is_direct { named } else { 0 });
+        kernel.allocated_registers =
+            kernel.allocated_registers.max(if is_direct && !moves_registers { named } else { 0 });
         if let Operation::Flow(
             Flow::Enrol { barrier }
             | Flow::Reconverge { barrier }

@@ -38,6 +38,8 @@ pub(super) struct KernelAdvice {
     shared_bank_conflicts: u64,
     copy_wavefronts: u64,
     copy_bank_conflicts: u64,
+    product_wavefronts: u64,
+    product_bank_conflicts: u64,
     pub arrays: Vec<ArrayAdvice>,
     #[serde(skip)]
     pub counters: Counters,
@@ -128,6 +130,8 @@ impl BankAdvice {
             shared_bank_conflicts: kernel.counters.shared_bank_conflicts,
             copy_wavefronts: kernel.counters.copy_wavefronts,
             copy_bank_conflicts: kernel.counters.copy_bank_conflicts,
+            product_wavefronts: kernel.counters.product_wavefronts,
+            product_bank_conflicts: kernel.counters.product_bank_conflicts,
             arrays: kernel.advice(model, &kernel.patterns(), sources),
             code: kernel.launches[0].code.clone(),
             counters: kernel.counters,

@@ -55,7 +55,7 @@ impl Report {
                 "conflicts": counters.bank_conflicts(),
                 "wavefronts": counters.bank_wavefronts(),
                 "share": ratio(counters.cycles, all_cycles),
-                "time": duration(counters.cycles as f64 / model.clock_mhz),
+                "time": duration(counters.microseconds(model.clock_mhz)),
                 "worst": diagnosis.worst.map(|pc| sources.chain(&launch.code, pc)),
                 "has_lines": launch.code.origins.iter().any(|origin| origin.source_line.is_some()),
                 "section": (rank < KERNELS_SHOWN).then(|| section(kernel, &diagnosis, model, sources)),

@@ -37,10 +37,11 @@ pub fn figures(kernel: &KernelTotal, model: &Model) -> Value {
         "ipc": counters.ipc(),
         "lanes": counters.active_lanes(),
         "occupancy": counters.occupancy(model.sm.max_warps),
-        "gigabytes_per_second": ratio(counters.dram_bytes(), counters.active_cycles) * model.clock_mhz / 1e3,
+        "gigabytes_per_second": counters.dram_bytes_per_cycle() * model.clock_mhz / 1e3,
         "l1_hits": ratio(counters.l1_load_hits, counters.l1_load_sectors),
         "l2_hits": ratio(counters.l2_read_hits, counters.l2_read_sectors),
         "memory_bound": counters.memory_bound(),
+        "asynchronous": counters.asynchronous_units(),
         "load_latencies": counters.load_latencies(),
         "levels": [
             [counters.l1_load_sectors * SECTOR_BYTES, (counters.l1_store_sectors + counters.l1_atomic_sectors) * SECTOR_BYTES],

@@ -7,6 +7,7 @@ use libloading::Library;
 
 use super::measurement::Card;
 use crate::files::InputError;
+use crate::isa::join;
 use crate::isa::{Kernel, Parameter};
 
 type Handle = *mut c_void;
@@ -225,12 +226,27 @@ impl Function<'_> {
         &self,
         grid: [u32; 3],
         block: [u32; 3],
+        cluster: Option<[u32; 3]>,
         shared_bytes: u32,
         arguments: &[Vec<u8>],
     ) -> Result<(), InputError> {
         // The driver reads as many bytes as the kernel declares.
         assert!(self.sizes.iter().copied().eq(arguments.iter().map(Vec::len)), "arguments are checked before a launch");
         let pointers: Vec<_> = arguments.iter().map(Vec::as_ptr).collect();
+        if let Some([x, y, z]) = cluster {
+            const ALLOWS_LARGE_CLUSTERS: c_uint = 14;
+            const CLUSTER_SIZE: u64 = 4;
+            call!(self.gpu, "cuFuncSetAttribute", self.handle => Handle, ALLOWS_LARGE_CLUSTERS => c_uint, 1 => c_uint)?;
+            // A `CUlaunchAttribute` and a `CUlaunchConfig`.
+            let attribute = [CLUSTER_SIZE, join(x, y), z.into(), 0, 0, 0, 0, 0, 0];
+            let sizes =
+                [join(grid[0], grid[1]), join(grid[2], block[0]), join(block[1], block[2]), shared_bytes.into()];
+            let configuration = [&sizes[..], &[0, attribute.as_ptr().expose_provenance() as u64, 1]].concat();
+            return call!(
+                self.gpu, "cuLaunchKernelEx", configuration.as_ptr() => *const u64, self.handle => Handle,
+                pointers.as_ptr() => *const *const u8, null() => *const Handle
+            );
+        }
         call!(
             self.gpu, "cuLaunchKernel", self.handle => Handle,
             grid[0] => c_uint, grid[1] => c_uint, grid[2] => c_uint,

@@ -3,3 +3,4 @@
 pub mod collectors;
 pub mod pipes;
 pub mod register_file;
+pub mod warpgroup;

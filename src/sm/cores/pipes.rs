@@ -15,6 +15,11 @@ pub struct Cores {
     /// How many cycles of work can wait in front of them.
     backlog: u64,
     free_at: u64,
+    /// Until then a warpgroup product shares the register ports with them, and each turn is so much longer.
+    contested_until: u64,
+    penalty: u32,
+    /// What that has cost, since it was last asked.
+    lost_cycles: u32,
 }
 
 /// How long one pass of a warp occupies a pipe.
@@ -25,7 +30,13 @@ pub fn pass_cycles(model: &Model, pipe: Pipe) -> f64 {
 
 impl Cores {
     pub fn new(model: &Model, pipe: Pipe) -> Self {
-        Self { backlog: u64::from(model.pipes[pipe].queue) * pass_cycles(model, pipe).ceil() as u64, free_at: 0 }
+        Self {
+            backlog: u64::from(model.pipes[pipe].queue) * pass_cycles(model, pipe).ceil() as u64,
+            free_at: 0,
+            contested_until: 0,
+            penalty: model.warpgroup.register_port_cycles as u32,
+            lost_cycles: 0,
+        }
     }
 
     /// Takes an instruction for so many cycles, from cycle `from` on, and returns when its turn starts.
@@ -33,7 +44,18 @@ impl Cores {
     pub fn take(&mut self, from: u64, cycles: u32) -> u64 {
         let start = self.free_at.max(from);
         self.free_at = start + u64::from(cycles);
+        if start < self.contested_until {
+            std::hint::cold_path();
+            self.free_at += u64::from(self.penalty);
+            self.lost_cycles += self.penalty;
+        }
         start
+    }
+
+    /// Returns the cycles that they have lost since the last call.
+    pub fn contest_until(&mut self, until: u64) -> u64 {
+        self.contested_until = until;
+        std::mem::take(&mut self.lost_cycles).into()
     }
 
     /// When the next instruction can be issued to them.

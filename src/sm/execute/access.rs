@@ -3,11 +3,15 @@
 use bevy_ecs::component::Component;
 
 use super::matrices::{MATRIX_ROWS, matrices_of_rows, rows_of_matrices};
+use super::product::ProductScratch;
 use super::spaces::{Job, Work};
-use super::{Context, Effect, FaultKind, Outcome, Threads, distinct, first_lane, problem};
+use super::{
+    AwaitedPhase, Context, CopyWork, Effect, FaultKind, Outcome, Packet, RemoteAccess, Threads, distinct, first_lane,
+    problem,
+};
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Instruction, LaneMask, Lanes, Predicate, Space, WARP_SIZE, abi,
-    lanes_where, ones_if, vectorised,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Instruction, LaneMask, Lanes, Mbarrier, Predicate, Space, WARP_SIZE,
+    abi, lanes_where, ones_if, vectorised,
 };
 use crate::memory::{Addresses, LineAccess, Words, split_by_half_warps};
 use crate::model::Coalescing;
@@ -26,6 +30,13 @@ pub struct Scratch {
     pub constants: Vec<u32>,
     /// Of a global atomic: the most lanes on one address.
     pub rounds: u8,
+    /// Whoever follows the instruction up takes these three.
+    pub packets: Vec<Packet>,
+    pub sleeps_for: Option<AwaitedPhase>,
+    pub copies: Vec<CopyWork>,
+    pub product: Option<ProductScratch>,
+    /// Those of the whole window.
+    pub remote: Vec<RemoteAccess>,
 }
 
 vectorised! {
@@ -40,12 +51,8 @@ vectorised! {
             return Ok(false);
         }
         match access.kind {
-            AccessKind::Load { signed: true } if access.bytes < 4 => {
-                let unused = 32 - 8 * u32::from(access.bytes);
-                values[0] = Lanes::from_fn(|lane| ((values[0].0[lane] << unused) as i32 >> unused) as u32);
-            }
             AccessKind::LoadMatrices { transpose } => values = matrices_of_rows(&values, transpose),
-            _ => {}
+            _ => extend_sign(access, &mut values),
         }
         threads.write(instruction, &values, enabled);
         Ok(true)
@@ -73,6 +80,13 @@ vectorised! {
                 let (reading, sizes) = (enabled & threads.wanted(instruction), (!size_in_address).then_some(&operands[2]));
                 return threads.copy(access.bytes, (addresses, reading), sizes, (to, enabled), context);
             }
+            AccessKind::Send(reduction) => {
+                let (words, work) = (access.bytes as usize / 4, reduction.map_or(Work::Store, |atomic| Work::Atomic(atomic, false)));
+                let job = Job { work, bytes: access.bytes, addresses: &addresses, operands: &operands[..words] };
+                let barriers = threads.source(instruction, ADDRESS_SOURCES + words, context);
+                check_alignment(&job, enabled)?;
+                return job.in_peers(enabled, (threads.number, threads.paths.pc - 1), Some(&barriers), context).map(|()| true);
+            }
             AccessKind::Prefetch => (enabled, Work::Prefetch),
             _ => (enabled, Work::Store),
         };
@@ -80,6 +94,9 @@ vectorised! {
         let (job, mut values) = (Job { work, bytes: access.bytes, addresses: &addresses, operands }, Words::default());
         threads.perform(access.space, &job, lanes, &mut values, context)?;
         if let AccessKind::Atomic(atomic) = access.kind {
+            if atomic == Atomic::Mbarrier(Mbarrier::Wait) {
+                threads.after_wait(instruction, &values[0], context.scratch.shared_lanes, context);
+            }
             threads.finish_atomic(instruction, atomic, &values, enabled, context.scratch);
         }
         Ok(true)
@@ -89,6 +106,24 @@ vectorised! {
 vectorised! {
     pub(super) fn perform(threads: &mut Threads, space: Space, job: &Job, lanes: LaneMask, values: &mut Words, context: &mut Context) -> Outcome<bool> {
         threads.perform(space, job, lanes, values, context)
+    }
+}
+
+#[inline(always)]
+fn check_alignment(job: &Job, lanes: LaneMask) -> Outcome<()> {
+    let misaligned = lanes & lanes_where(|lane| job.addresses.low.0[lane] & (u32::from(job.bytes) - 1) != 0);
+    if misaligned == 0 || job.work == Work::Prefetch {
+        return Ok(());
+    }
+    let address = job.addresses.of(first_lane(misaligned));
+    problem(FaultKind::Misaligned, misaligned, format!("{}: address {address:#x} is misaligned", job.describe()))
+}
+
+#[inline(always)]
+pub(super) fn extend_sign(access: Access, values: &mut Words) {
+    if matches!(access.kind, AccessKind::Load { signed: true }) && access.bytes < 4 {
+        let unused = 32 - 8 * u32::from(access.bytes);
+        values[0] = Lanes::from_fn(|lane| ((values[0].0[lane] << unused) as i32 >> unused) as u32);
     }
 }
 
@@ -122,6 +157,11 @@ impl Threads {
                 self.paths.pc -= 1;
                 return Ok(Effect::Replay);
             }
+            if !context.scratch.packets.is_empty() {
+                return Ok(Effect::Remote);
+            } else if context.scratch.sleeps_for.is_some() {
+                return Ok(Effect::AwaitPhase);
+            }
             if context.frozen.model.load_store.coalescing == Coalescing::HalfWarps {
                 let Scratch { lines, global_addresses, global_lanes, .. } = &mut *context.scratch;
                 split_by_half_warps(lines, global_addresses, *global_lanes, access.bytes);
@@ -140,6 +180,21 @@ impl Threads {
     }
 
     #[inline(always)]
+    pub(super) fn report_success(
+        &mut self,
+        instruction: &Instruction,
+        atomic: Atomic,
+        values: &Words,
+        lanes: LaneMask,
+    ) {
+        let succeeded =
+            if atomic.reports_success() { lanes_where(|lane| values[0].0[lane] != 0) } else { LaneMask::MAX };
+        for &predicate in &instruction.predicate_destinations {
+            self.registers.set(predicate, succeeded, lanes);
+        }
+    }
+
+    #[inline(always)]
     fn finish_atomic(
         &mut self,
         instruction: &Instruction,
@@ -148,11 +203,7 @@ impl Threads {
         enabled: LaneMask,
         scratch: &mut Scratch,
     ) {
-        let succeeded =
-            if atomic.reports_success() { lanes_where(|lane| values[0].0[lane] != 0) } else { LaneMask::MAX };
-        for &predicate in &instruction.predicate_destinations {
-            self.registers.set(predicate, succeeded, enabled);
-        }
+        self.report_success(instruction, atomic, values, enabled);
         if atomic.merges_lanes() {
             let mut leaders = 0;
             for (_, lanes) in distinct(&scratch.shared_addresses, scratch.shared_lanes) {
@@ -192,31 +243,34 @@ impl Threads {
         values: &mut Words,
         context: &mut Context,
     ) -> Outcome<bool> {
-        let low = &job.addresses.low;
-        let misaligned = lanes & lanes_where(|lane| low.0[lane] & (u32::from(job.bytes) - 1) != 0);
-        if misaligned != 0 && job.work != Work::Prefetch {
-            let address = job.addresses.of(first_lane(misaligned));
-            return problem(
-                FaultKind::Misaligned,
-                misaligned,
-                format!("{}: address {address:#x} is misaligned", job.describe()),
-            );
-        }
-        let within =
-            |window: u64| lanes & lanes_where(|lane| job.addresses.of(lane).wrapping_sub(window) < abi::WINDOW_BYTES);
+        check_alignment(job, lanes)?;
+        let spans =
+            |window: u64, bytes| lanes & lanes_where(|lane| job.addresses.of(lane).wrapping_sub(window) < bytes);
+        let within = |window: u64| spans(window, abi::WINDOW_BYTES);
         let (shared, local, constant, bank) = match space {
             Space::Global => (0, 0, 0, 0),
-            Space::Shared => (lanes, 0, 0, 0),
+            Space::Shared | Space::Cluster => (lanes, 0, 0, 0),
             Space::Local => (0, lanes, 0, 0),
             Space::Constant { bank } => (0, 0, lanes, bank),
-            Space::Generic => (within(abi::SHARED_WINDOW), within(abi::LOCAL_WINDOW), within(abi::CONSTANT_WINDOW), 0),
+            Space::Generic => (
+                spans(abi::SHARED_WINDOW, abi::CLUSTER_WINDOW_BYTES),
+                within(abi::LOCAL_WINDOW),
+                within(abi::CONSTANT_WINDOW),
+                0,
+            ),
         };
         let global = lanes & !(shared | local | constant);
         if global != 0 && !job.in_global(global, self.paths.pc - 1, values, context)? {
             return Ok(false);
         }
-        if shared != 0 {
-            job.in_shared(shared, values, context)?;
+        let (ranks, own) = (job.ranks(), u32::from(context.block.name.rank));
+        let remote =
+            if shared == 0 || space == Space::Shared { 0 } else { shared & lanes_where(|lane| ranks.0[lane] != own) };
+        if remote != 0 {
+            job.in_peers(remote, (self.number, self.paths.pc - 1), None, context)?;
+        }
+        if shared != remote {
+            job.in_shared(shared & !remote, values, context)?;
         }
         if local != 0 {
             job.in_local(local, &mut self.stack, values, context)?;

@@ -2,33 +2,45 @@
 
 mod access;
 mod arrivals;
+mod bulk;
+mod cluster;
 mod copy;
 mod driver;
 mod exchange;
 mod flow;
 mod matrices;
 mod paths;
+mod product;
+mod remote;
 mod spaces;
 mod special;
 mod stack;
 mod texture;
+mod tile;
+mod waits;
 
 pub use access::Scratch;
 use arrivals::Arrivals;
 use bevy_ecs::component::Component;
+pub use bulk::CopyWork;
+use cluster::Cluster;
+pub use cluster::{BlockName, Cargo, ClusterSms, Packet, Signal};
 use exchange::Exchanged;
 pub use flow::BARRIERS;
 use paths::Paths;
+pub use remote::RemoteAccess;
 use stack::Stack;
 pub use texture::TextureWork;
+pub use waits::{FailedTry, Phase as AwaitedPhase};
 
 use crate::isa::{
-    Barrier, Class, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE, lanes_of, lanes_where,
+    Barrier, Class, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE, abi, lanes_of,
+    lanes_where,
 };
 use crate::memory::Journal;
 use crate::policy::WarpId;
 use crate::sm::frozen::Frozen;
-use crate::sm::grid::{Grid, coordinates};
+use crate::sm::grid::Grid;
 
 /// The architectural state of a warp.
 #[derive(Default)]
@@ -43,6 +55,9 @@ pub struct Threads {
     stack: Stack,
     exchanged: Exchanged,
     pub arrivals: Arrivals,
+    pub failed_try: Option<FailedTry>,
+    /// Of each thread, once `setmaxnreg` has changed it.
+    register_count: Option<u32>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -62,14 +77,22 @@ pub struct BarrierUse {
 pub struct BlockContents {
     pub index: [u32; 3],
     pub shared: Vec<u8>,
+    pub name: BlockName,
+    pub is_resident: bool,
+    /// Only in a launch that has clusters, or code for their barrier.
+    pub cluster: Option<Box<Cluster>>,
+    /// What its warps have given up, in registers of one thread of each.
+    spare_registers: u32,
 }
 
 impl BlockContents {
-    /// Readies it for the block with this linear index.
-    pub fn start(&mut self, grid: &Grid, block: u64) {
-        self.index = coordinates(block, grid.shape.grid);
+    /// Readies it for a block, whose cluster lies on these SMs.
+    pub fn start(&mut self, grid: &Grid, name: BlockName, sms: ClusterSms) {
+        self.index = grid.shape.block_index(name.cluster, name.rank.into());
         self.shared.clear();
         self.shared.resize(grid.shape.shared_bytes as usize, 0);
+        (self.name, self.is_resident, self.spare_registers) = (name, true, 0);
+        self.cluster = grid.has_clusters.then(|| Box::new(Cluster::new(grid, sms)));
     }
 }
 
@@ -108,6 +131,16 @@ pub enum Effect {
     /// A match among so many distinct values.
     Rounds(u32),
     CommitCopies,
+    /// Its descriptors are in the [`Scratch`].
+    Product,
+    /// Likewise its copies.
+    Bulk,
+    /// It has packets for other blocks there, and perhaps addresses of its own SM's too.
+    Remote,
+    /// A `try_wait` has failed, and sleeps for the phase that is noted there.
+    AwaitPhase,
+    /// Its cluster's barrier is closed.
+    WaitAtCluster,
     /// The whole warp has reached [`Threads::barrier`].
     WaitAtBarrier,
     /// It has, and goes on.
@@ -116,6 +149,7 @@ pub enum Effect {
     InvalidateL1,
     /// For so many cycles.
     Sleep(u32),
+    /// There may be packets in the [`Scratch`] that tell its cluster.
     Finished,
     /// It reads what an atomic of this window changes. Nothing happened: issue it again afterwards.
     Replay,
@@ -135,6 +169,11 @@ impl Effect {
             | Self::Transfer
             | Self::Texture(_)
             | Self::CommitCopies
+            | Self::Product
+            | Self::Bulk
+            | Self::Remote
+            | Self::AwaitPhase
+            | Self::WaitAtCluster
             | Self::WaitAtBarrier
             | Self::PassBarrier
             | Self::Fence(_)
@@ -181,10 +220,12 @@ fn first_lane(lanes: LaneMask) -> usize {
 }
 
 impl Threads {
-    pub fn start(&mut self, grid: &Grid, number: u32) {
+    pub fn start(&mut self, grid: &Grid, number: u32, rank: u8) {
         let (kernel, threads) = (&grid.kernel, grid.shape.threads() - number * WARP_SIZE as u32);
         self.paths.start(LaneMask::MAX >> (WARP_SIZE as u32).saturating_sub(threads), kernel.convergence_barriers);
         self.registers.reset(kernel.registers as usize, kernel.predicates as usize);
+        self.registers.uniform[usize::from(abi::RANK_REGISTER)] = rank.into();
+        (self.failed_try, self.register_count) = (None, None);
         self.stack.clear();
         self.exchanged.clear();
         self.arrivals.clear();
@@ -220,6 +261,9 @@ impl Threads {
                 "runs past the end of the kernel's code".to_owned(),
             );
         }
+        if context.grid.has_clusters && matches!(effect, Effect::Finished) {
+            self.arrive_at_cluster(true, &mut context);
+        }
         Ok(effect)
     }
 
@@ -246,6 +290,14 @@ impl Threads {
                 rounds
             }
             Operation::Texture(lookup) => return self.look_up(instruction, lookup, enabled, context),
+            Operation::Product(ref product) => return self.multiply(instruction, product, enabled, context),
+            Operation::Bulk(bulk) => return self.copy_in_bulk(instruction, bulk, enabled, context),
+            Operation::ArriveAtCluster => {
+                self.arrive_at_cluster(false, context);
+                if context.scratch.packets.is_empty() { Effect::None } else { Effect::Remote }
+            }
+            Operation::WaitAtCluster => self.wait_at_cluster(context),
+            Operation::SetRegisters(count) => return self.set_registers(instruction, count.into(), enabled, context),
             Operation::Nop | Operation::WaitCounters { .. } => Effect::None,
             Operation::ReadSpecial(special) => self.read_special(instruction, special, enabled, context),
             Operation::Barrier(kind) => return self.reach_barrier(instruction, kind, enabled, context),

@@ -79,8 +79,21 @@ impl Job<'_> {
 
     #[inline(always)]
     pub fn in_shared(&self, lanes: LaneMask, values: &mut Words, context: &mut Context) -> Outcome<()> {
-        let (memory, offsets) = (&mut context.block.shared, self.window_offsets());
-        let size = memory.len() as u32;
+        let offsets = self.shared_offsets(lanes, context)?;
+        self.apply(&mut context.block.shared, &offsets, lanes, values);
+        (context.scratch.shared_addresses, context.scratch.shared_lanes) = (offsets, lanes);
+        Ok(())
+    }
+
+    /// The ranks of the blocks that shared addresses name.
+    #[inline(always)]
+    pub fn ranks(&self) -> Lanes {
+        Lanes::from_fn(|lane| self.addresses.low.0[lane] / abi::WINDOW_BYTES as u32)
+    }
+
+    #[inline(always)]
+    pub fn shared_offsets(&self, lanes: LaneMask, context: &Context) -> Outcome<Lanes> {
+        let (size, offsets) = (context.block.shared.len() as u32, self.window_offsets());
         let outside = lanes & lanes_where(|lane| offsets.0[lane] + u32::from(self.bytes) > size);
         if outside != 0 {
             let address = self.addresses.low.0[first_lane(outside)];
@@ -93,9 +106,7 @@ impl Job<'_> {
                 ),
             );
         }
-        self.apply(memory, &offsets, lanes, values);
-        (context.scratch.shared_addresses, context.scratch.shared_lanes) = (offsets, lanes);
-        Ok(())
+        Ok(offsets)
     }
 
     #[inline(always)]
@@ -173,7 +184,7 @@ impl Job<'_> {
     }
 
     #[inline(always)]
-    fn apply(&self, memory: &mut [u8], offsets: &Lanes, lanes: LaneMask, values: &mut Words) {
+    pub fn apply(&self, memory: &mut [u8], offsets: &Lanes, lanes: LaneMask, values: &mut Words) {
         match self.work {
             Work::Load => gather(memory, offsets, self.bytes, lanes, values),
             Work::Store => scatter(memory, offsets, self.bytes, lanes, self.operands),

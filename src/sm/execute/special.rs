@@ -14,11 +14,18 @@ impl Threads {
         let same = |value: u64| [value as u32, (value >> 32) as u32].map(|word| Lanes([word; WARP_SIZE]));
         let by_lane = |value: fn(u32) -> u32| [Lanes::from_fn(|lane| value(lane as u32)), Lanes::default()];
         let nanoseconds = || (context.now as f64 * 1e3 / context.frozen.model.clock_mhz) as u64;
+        let in_clusters = |axis: u8| {
+            let (index, size) = (context.block.index[usize::from(axis)], context.grid.shape.cluster[usize::from(axis)]);
+            (index / size, index % size)
+        };
         let values = match special {
             Special::ThreadIndex(axis) => {
                 [context.grid.thread_indices[self.number as usize][usize::from(axis)], Lanes::default()]
             }
             Special::BlockIndex(axis) => same(context.block.index[usize::from(axis)].into()),
+            Special::ClusterIndex(axis) => same(in_clusters(axis).0.into()),
+            Special::IndexInCluster(axis) => same(in_clusters(axis).1.into()),
+            Special::Rank => same(context.block.name.rank.into()),
             Special::Lane => by_lane(|lane| lane),
             Special::Warp => same(context.slot as u64),
             Special::Sm => same(context.sm as u64),

@@ -4,7 +4,7 @@ use bevy_ecs::component::Component;
 
 use crate::counters::{Pipe, Stall};
 use crate::engine::{Column, NEVER, One, Queue, columns};
-use crate::isa::{LaneMask, Pc, Scope};
+use crate::isa::{Class, LaneMask, Pc, Scope};
 use crate::memory::Journal;
 use crate::policy;
 use crate::sm::completion::{Completion, Completions};
@@ -14,6 +14,7 @@ use crate::sm::cores::register_file::RegisterFile;
 use crate::sm::decoded::Decoded;
 use crate::sm::execute::{Effect, Scratch};
 use crate::sm::fault::Fault;
+use crate::sm::front::asynchronous::AsynchronousUnits;
 use crate::sm::front::readiness::WarpContext;
 use crate::sm::front::scheduler::{Gate, SHUT, Scheduler};
 use crate::sm::front::writeback::finish_copy_groups;
@@ -42,6 +43,7 @@ columns! {
         constant_loads: One<'w, Queue<ConstantLoad>>,
         texture_lookups: One<'w, Queue<Lookup>>,
         barrier_arrivals: One<'w, Queue<Arrival>>,
+        pub asynchronous: AsynchronousUnits<'w>,
         pub blocks: BlockSlots<'w>,
         completions: One<'w, Completions>,
         /// What `execute` writes: each SM's global stores, and the addresses of the last access.
@@ -65,6 +67,8 @@ pub enum Finisher {
     /// Its latency is fixed.
     Pipe,
     Unit,
+    /// A unit that also says when it has read the operands.
+    Queue,
 }
 
 #[deny(clippy::wildcard_enum_match_arm, reason = "a new effect must not compile until it is handled")]
@@ -167,13 +171,33 @@ impl BackEnd<'_> {
         let (completion, start, latency) = (Completion::ResultWritten(index, pc), turn.start, decoded.latency.into());
         match effect {
             Effect::Transfer => {
-                self.await_result(context, issued, Finisher::Unit);
+                self.await_result(
+                    context,
+                    issued,
+                    if turn.pipe == Some(Pipe::Lsu) { Finisher::Queue } else { Finisher::Unit },
+                );
                 let completion =
                     if decoded.transfer.banks.is_copy() { Completion::CopyLanded(index, pc) } else { completion };
                 if decoded.transfer.banks.is_copy() {
                     context.warp.copies.start();
                 }
+                if decoded.arrives {
+                    self.blocks.changes.0.push(context.warp.block.into());
+                }
                 self.queue_access(context, issued, (decoded.transfer, completion), true);
+            }
+            Effect::Product => {
+                self.await_result(context, issued, Finisher::Pipe);
+                self.asynchronous.start_product(context, pc, self.scratch.0);
+            }
+            Effect::Bulk => {
+                self.await_result(context, issued, Finisher::Queue);
+                self.asynchronous.start_copies(context, pc, self.scratch.0, self.completions.0);
+            }
+            Effect::Remote => self.send_to_peers(context.reborrow(), issued),
+            Effect::AwaitPhase => {
+                self.await_result(context, issued, Finisher::Unit);
+                self.asynchronous.await_phase(context, pc, self.scratch.0);
             }
             Effect::Texture(work) => {
                 self.await_result(context, issued, Finisher::Unit);
@@ -206,6 +230,7 @@ impl BackEnd<'_> {
             | Effect::Diverge(_)
             | Effect::Yield(_)
             | Effect::WaitAtBarrier
+            | Effect::WaitAtCluster
             | Effect::PassBarrier
             | Effect::Fence(_)
             | Effect::InvalidateL1
@@ -216,7 +241,7 @@ impl BackEnd<'_> {
                     return self.await_result(context, issued, Finisher::Pipe);
                 }
                 // Shuffles and the like take a pass through the shared-memory crossbar.
-                self.await_result(context, issued, Finisher::Unit);
+                self.await_result(context, issued, Finisher::Queue);
                 self.queue_access(context, issued, (Transfer::EXCHANGE, completion), false);
             }
         }
@@ -254,7 +279,14 @@ impl BackEnd<'_> {
                 self.fence(context.reborrow(), issued, scope);
                 return false;
             }
+            Effect::WaitAtCluster => {
+                self.asynchronous.await_cluster(context, pc);
+                return false;
+            }
             Effect::Finished => {
+                if !self.scratch.0.packets.is_empty() {
+                    self.asynchronous.send(context, pc, Completion::Nothing, self.scratch.0);
+                }
                 self.blocks.exit(context.reborrow(), self.barrier_arrivals.0, self.completions.0);
                 return false;
             }
@@ -264,6 +296,10 @@ impl BackEnd<'_> {
             | Effect::Constants(_)
             | Effect::Rounds(_)
             | Effect::CommitCopies
+            | Effect::Product
+            | Effect::Bulk
+            | Effect::Remote
+            | Effect::AwaitPhase
             | Effect::Replay => {}
         }
         true
@@ -281,7 +317,7 @@ impl BackEnd<'_> {
         if let Some(hazards) = &decoded.hazards {
             warp.scoreboard.write(
                 hazards,
-                if finisher == Finisher::Unit { NEVER } else { written },
+                if finisher == Finisher::Pipe { written } else { NEVER },
                 decoded.result_stall,
             );
         }
@@ -292,8 +328,7 @@ impl BackEnd<'_> {
         warp.in_flight += 1;
         read_counter.inspect(|&counter| warp.counts.hold(counter, decoded.result_stall));
         write_counter.inspect(|&counter| warp.counts.hold(counter, decoded.result_stall));
-        // The load/store unit reads its own operands.
-        if read_counter.is_some() && !(finisher == Finisher::Unit && turn.pipe == Some(Pipe::Lsu)) {
+        if read_counter.is_some() && finisher != Finisher::Queue {
             let read = turn.start + context.cycle.model().load_store.source_latency;
             Completion::SourcesRead(warp.index, pc).at(now, read.min(written), self.completions.0);
         }
@@ -321,6 +356,22 @@ impl BackEnd<'_> {
             &mut self.load_store,
             NewRequest { requester, transfer, completion, latency, operands, addresses },
         );
+    }
+
+    /// The network finishes the instruction. Lanes that stay within the SM take their turn there too.
+    #[inline(never)]
+    fn send_to_peers(&mut self, mut context: WarpContext, issued @ Issued { pc, decoded, .. }: Issued) {
+        let (context, instruction) = (&mut context, &decoded.instruction);
+        let is_answered = !instruction.destinations.is_empty() || !instruction.predicate_destinations.is_empty();
+        self.await_result(context, issued, if is_answered { Finisher::Unit } else { Finisher::Pipe });
+        let completion =
+            if is_answered { Completion::ResultWritten(context.warp.index, pc) } else { Completion::Nothing };
+        self.asynchronous.send(context, pc, completion, self.scratch.0);
+        if decoded.class == Class::Memory && (self.scratch.0.shared_lanes != 0 || !self.scratch.0.lines.is_empty()) {
+            self.blocks.changes.0.push(context.warp.block.into());
+            let read_already = Issued { turn: Turn { pipe: None, ..issued.turn }, ..issued };
+            self.queue_access(context, read_already, (decoded.transfer, Completion::Nothing), true);
+        }
     }
 
     fn fence(&mut self, mut context: WarpContext, Issued { pc, decoded, .. }: Issued, scope: Scope) {

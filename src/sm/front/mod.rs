@@ -4,6 +4,7 @@
 //! ready, `issue` picks one, `dispatch` sends its instruction to a unit, and
 //! `writeback` hears when that is done.
 
+pub mod asynchronous;
 pub mod dispatch;
 pub mod fetch;
 pub mod issue;

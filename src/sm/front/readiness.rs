@@ -13,6 +13,7 @@ use crate::sm::decoded::Decoded;
 use crate::sm::floorplan::SMS_PER_ACTOR;
 use crate::sm::front::fetch::{Fetch, FetchUnits, line_number};
 use crate::sm::front::scheduler::{ActiveSchedulers, Gate, Policy, Scheduler};
+use crate::sm::front::scoreboard::QUEUED_PRODUCTS;
 use crate::sm::grid::Grid;
 use crate::sm::local::cluster_cache::ClusterCaches;
 use crate::sm::local::constant::ConstantCaches;
@@ -174,6 +175,8 @@ impl<'c, 'w> WarpContext<'_, 'c, 'w> {
         let mut counters = next.control.wait_mask;
         if let Operation::WaitCounters { counter, at_most, zero_mask } = next.instruction.operation {
             counters |= zero_mask | self.warp.counts.above(counter, at_most);
+        } else if let Operation::Product(_) = next.instruction.operation {
+            counters |= self.warp.counts.above(QUEUED_PRODUCTS, self.cycle.model().warpgroup.queue_entries as u8 - 1);
         }
         self.warp.counts.check(counters)?;
         if let Some(hazards) = &next.hazards {

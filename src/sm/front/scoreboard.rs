@@ -7,7 +7,12 @@ use smallvec::SmallVec;
 
 use crate::counters::Stall;
 use crate::engine::NEVER;
-use crate::isa::{Destination, Instruction, Kernel, Pc, Place, Predicate, UNIFORM_REGISTERS};
+use crate::isa::{
+    Destination, Instruction, Kernel, Operation, PRODUCT_COUNTER, Pc, Place, Predicate, UNIFORM_REGISTERS,
+};
+
+/// Held by a warp's products that have not begun.
+pub const QUEUED_PRODUCTS: u8 = 7;
 
 /// The dependence counters that SASS names.
 #[derive(Default)]
@@ -54,6 +59,7 @@ impl DependenceCounters {
     pub fn check(&self, mask: u8) -> Result<(), Stall> {
         match (self.busy & mask, self.long & mask) {
             (0, _) => Ok(()),
+            (busy, _) if busy >> PRODUCT_COUNTER != 0 => Err(Stall::Gmma),
             (_, 0) => Err(Stall::ShortScoreboard),
             _ => Err(Stall::LongScoreboard),
         }
@@ -142,6 +148,8 @@ impl Hazards {
         let mut entries: SmallVec<_> =
             reads.chain(instruction.predicate_sources.iter().filter_map(predicate)).collect();
         let reads = entries.len();
+        // Only a wait for its group tells that a product is done.
+        let writes = writes.filter(|_| !matches!(instruction.operation, Operation::Product(_)));
         entries.extend(writes.chain(instruction.predicate_destinations.iter().filter_map(predicate)));
         Self { guard: instruction.guard.number.into(), entries, reads }
     }

@@ -2,11 +2,12 @@
 
 use crate::counters::Stall;
 use crate::engine::One;
-use crate::isa::{Operation, Pc};
+use crate::isa::{Operation, PRODUCT_COUNTER, Pc};
 use crate::sm::completion::{Completion, Completions};
 use crate::sm::cycle::Cycle;
 use crate::sm::floorplan::{Floorplan, Phase};
 use crate::sm::front::readiness::FrontEnd;
+use crate::sm::front::scoreboard::QUEUED_PRODUCTS;
 use crate::sm::grid::Grid;
 use crate::sm::sync::block_slots::BlockSlots;
 use crate::sm::warp::Warp;
@@ -48,8 +49,20 @@ fn write_back(mut cycle: Cycle, One(completions): One<Completions>, mut front: F
                 finish_copy_groups(warp, &grids[warp.launch], &mut blocks, [now; 2], completions);
                 index
             }
+            Completion::ProductBegun(index) => {
+                front.warps.0[usize::from(index)].counts.release(QUEUED_PRODUCTS);
+                index
+            }
+            Completion::ProductDone(index, ends_group) => {
+                let warp = &mut front.warps.0[usize::from(index)];
+                warp.in_flight -= 1;
+                if ends_group {
+                    warp.counts.release(PRODUCT_COUNTER);
+                }
+                index
+            }
         };
-        if let Some(Stall::LongScoreboard | Stall::ShortScoreboard | Stall::Drain) =
+        if let Some(Stall::LongScoreboard | Stall::ShortScoreboard | Stall::Gmma | Stall::Drain) =
             front.warps.0[usize::from(index)].blocked_on
         {
             resume(&mut cycle, &mut front, &mut blocks, index.into());
@@ -89,6 +102,7 @@ pub fn finish_copy_groups(
     while let Some(pc) = warp.copies.landed_group() {
         if let Operation::ArriveAfterCopies(operation) = grid.decoded[pc as usize].instruction.operation {
             warp.threads.arrivals.apply_oldest(operation, &mut blocks.contents.0[warp.block].shared);
+            blocks.changes.0.push(warp.block.into());
         }
         Completion::ResultWritten(warp.index, pc).at(now, at, completions);
     }

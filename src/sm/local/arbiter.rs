@@ -24,6 +24,8 @@ pub enum Client {
     AsynchronousCopy,
     /// Hits, misses on their way out, and their data.
     L1,
+    /// The operands of warpgroup products.
+    Product,
 }
 
 #[derive(Component, Default)]
@@ -61,6 +63,11 @@ impl Arbiter {
 }
 
 impl BankDemand {
+    fn consecutive(cycle: &Cycle, bytes: u32) -> Self {
+        let model = &cycle.model().shared;
+        Self::whole(bytes.div_ceil(cycle.frozen.shared_banks.stripe_bytes() * model.ports) * model.wavefront_cycles)
+    }
+
     /// Every bank, for so many cycles.
     #[inline(always)]
     pub fn whole(cycles: u32) -> Self {
@@ -97,9 +104,30 @@ impl DataArrays<'_> {
                 &mut counters.array_shared_cycles
             }
             Client::AsynchronousCopy => &mut counters.array_copy_cycles,
+            Client::Product => &mut counters.array_product_cycles,
             Client::L1 => &mut counters.array_l1_cycles,
         } += u64::from(demand.cycles);
         Grant { start, end, next: if model.independent_banks { arbiter.free_at } else { end } }
+    }
+
+    /// Counts an access that has conflicted in some banks.
+    pub fn count_conflicts(&mut self, cycle: &Cycle, from: Requester, conflicted_banks: u128) {
+        let banks = &mut self.banks.0[usize::from(from.sm) * cycle.model().shared.banks as usize..];
+        BankSet::of(conflicted_banks).iter().for_each(|bank| banks[bank].conflicts[usize::from(from.launch)] += 1);
+    }
+
+    /// Reads consecutive bytes for a bulk copy, and returns when that begins.
+    pub fn read_for_copy(&mut self, cycle: &mut Cycle, from: Requester, bytes: u32) -> u64 {
+        self.grant(cycle, Client::AsynchronousCopy, from, BankDemand::consecutive(cycle, bytes)).start
+    }
+
+    /// Writes them, and returns when that is over.
+    pub fn write_for_copy(&mut self, cycle: &mut Cycle, from: Requester, bytes: u32) -> u64 {
+        let demand = BankDemand::consecutive(cycle, bytes);
+        match cycle.model().shared.fill_port {
+            true => self.fill(cycle, from, demand).end,
+            false => self.grant(cycle, Client::AsynchronousCopy, from, demand).end,
+        }
     }
 
     /// A turn at the write port alone, beside whatever reads the array.

@@ -32,6 +32,9 @@ pub struct DataReply {
 /// Likewise for a lookup of the texture unit.
 pub struct TexelReply(pub DataReply);
 
+/// Likewise for the bulk copy unit.
+pub struct BulkReply(pub DataReply);
+
 /// A line of instructions or constants.
 pub struct ReadOnlyReply {
     pub sm: usize,
@@ -96,9 +99,19 @@ impl SmPort {
         }
     }
 
+    /// When all that it has been given has left.
+    pub fn free_at(&self) -> u64 {
+        self.requests.free_at()
+    }
+
+    /// Has a stream's fences wait for one more write.
     #[inline(always)]
-    fn acknowledge(&mut self, cycle: &Cycle, stream: usize, completions: &mut Completions) {
-        self.write_credits += 1;
+    pub fn await_write(&mut self, stream: u8) {
+        self.writes[usize::from(stream)] += 1;
+    }
+
+    #[inline(always)]
+    pub fn finish_write(&mut self, cycle: &Cycle, stream: usize, completions: &mut Completions) {
         self.writes[stream] -= 1;
         if self.writes[stream] == 0
             && let Some(fence) = self.fences[stream].take()
@@ -148,7 +161,7 @@ impl Uplinks<'_> {
     pub fn begin_write(&mut self, cycle: &mut Cycle, from: Requester) {
         let port = &mut self.ports.0[usize::from(from.sm)];
         port.write_credits -= 1;
-        port.writes[usize::from(from.stream)] += 1;
+        port.await_write(from.stream);
         cycle.launches[usize::from(from.launch)].requests_in_flight += 1;
     }
 
@@ -181,6 +194,7 @@ columns! {
     struct Recipients<'w> {
         l1: One<'w, Queue<DataReply>>,
         texture: One<'w, Queue<TexelReply>>,
+        bulk_copy: One<'w, Queue<BulkReply>>,
         cluster_cache: One<'w, Queue<ReadOnlyReply>>,
         load_store: One<'w, PendingRequests>,
         completions: One<'w, Completions>,
@@ -201,13 +215,15 @@ fn receive_replies(cycle: Cycle, One(replies): One<Replies>, Column(ports): Colu
         match content {
             Content::Data(sectors) => to.l1.0.push(data(sectors)),
             Content::Texels(sectors) => to.texture.0.push(TexelReply(data(sectors))),
+            Content::Bulk(sectors) => to.bulk_copy.0.push(BulkReply(data(sectors))),
             Content::ReadOnly => to.cluster_cache.0.push(ReadOnlyReply { sm, line: token }),
             Content::Acknowledgement => {
                 launch.last_acknowledgement = cycle.now;
                 if !port.can_write() {
                     to.load_store.0.activate(sm);
                 }
-                port.acknowledge(&cycle, token as usize, to.completions.0);
+                port.write_credits += 1;
+                port.finish_write(&cycle, token as usize, to.completions.0);
             }
             Content::Credits => {
                 if !port.requests.has_credit() {

@@ -78,7 +78,7 @@ impl Transfer {
         let Operation::Access(access) = instruction.operation else { return Self::EXCHANGE };
         let (kind, banks) = match access.kind {
             AccessKind::Load { .. } => (TransferKind::Load, banks::Kind::Load),
-            AccessKind::Store => (TransferKind::Store, banks::Kind::Store),
+            AccessKind::Store | AccessKind::Send(_) => (TransferKind::Store, banks::Kind::Store),
             AccessKind::Atomic(_) => (TransferKind::Atomic, banks::Kind::Atomic),
             AccessKind::LoadMatrices { .. } => (TransferKind::Load, banks::Kind::Matrix),
             AccessKind::StoreMatrices { .. } => (TransferKind::Store, banks::Kind::Matrix),

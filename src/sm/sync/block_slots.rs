@@ -8,11 +8,12 @@ use crate::model::Model;
 use crate::policy::{self, WarpSet};
 use crate::sm::completion::{Completion, Completions};
 use crate::sm::cycle::Cycle;
-use crate::sm::execute::BlockContents;
+use crate::sm::execute::{BlockContents, BlockName, ClusterSms};
 use crate::sm::floorplan::{Floorplan, NewLaunch, Phase};
 use crate::sm::front::readiness::{FrontEnd, WarpContext};
 use crate::sm::probe::{Activity, BlockPlace, WarpPlace};
 use crate::sm::sync::barriers::{Arrival, Barriers};
+use crate::sm::sync::sleepers::Changes;
 
 pub fn install(sms: &mut Floorplan) {
     sms.add(sms.model.sm.max_blocks, |_, _| (Block::default(), BlockContents::default()));
@@ -25,8 +26,10 @@ pub fn install(sms: &mut Floorplan) {
 pub struct BlockStart {
     pub sm: usize,
     pub launch: usize,
-    /// The block's linear index in its grid.
-    pub block: u64,
+    /// Its cluster's linear index among the grid's, its rank there, and where all of them go.
+    pub cluster: u64,
+    pub rank: u8,
+    pub sms: ClusterSms,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +81,7 @@ columns! {
         barriers: Column<'w, Barriers>,
         warp_slots: Column<'w, WarpSlots>,
         ends: One<'w, BlockEnds>,
+        pub changes: One<'w, Changes>,
     }
 }
 
@@ -107,7 +111,9 @@ fn admit_blocks(
         let index = index.expect("the block fits");
         slots.blocks.0[index] = Block { warps, draining: grid.shape.warps() };
         slots.barriers.0[index].reset(grid.shape.warps());
-        slots.contents.0[index].start(grid, start.block);
+        let name =
+            BlockName { sm: start.sm as u16, rank: start.rank, launch: grid.number as u32, cluster: start.cluster };
+        slots.contents.0[index].start(grid, name, start.sms);
         admitted.push(Admitted(start, index));
     }
 }
@@ -123,7 +129,11 @@ fn start_warps(
     for Admitted(start, index) in admitted.drain() {
         let (sm, grid) = (start.sm - cycle.first_sm, &cycle.frozen.grids[start.launch]);
         let (block, block_slot) = (
-            BlockPlace { sm: start.sm as u32, launch: grid.number, block: start.block },
+            BlockPlace {
+                sm: start.sm as u32,
+                launch: grid.number,
+                block: grid.shape.linear_index(slots.contents.0[index].index),
+            },
             index % model.sm.max_blocks as usize,
         );
         cycle.report(|| Activity::BlockStart { block, slot: block_slot as u32, kernel: &grid.kernel });
@@ -136,7 +146,7 @@ fn start_warps(
             (warp.launch, warp.block, warp.place) =
                 (start.launch, index, WarpPlace { block, slot: slot as u32, index: number });
             (warp.started_at, warp.ready_at, warp.fetched, warp.holds_slot) = (now, now, 0, true);
-            warp.threads.start(grid, number);
+            warp.threads.start(grid, number, start.rank);
             warp.scoreboard.reset(grid.scoreboard_entries);
 
             let mut context = front.context(&mut cycle, warp_index);
@@ -146,7 +156,7 @@ fn start_warps(
             // Nsight Compute books a warp's start as a wait for its first instruction.
             context.hold(
                 if model.fetch.perfect { Stall::Wait } else { Stall::NoInstruction },
-                warp_slots.launcher.pass(now, 1) + model.launch.warp_latency + noise(model, start.block, number),
+                warp_slots.launcher.pass(now, 1) + model.launch.warp_latency + noise(model, block.block, number),
             );
             context.notify(policy::Event::Start { block: block_slot });
             context.prepare(now);
@@ -225,6 +235,7 @@ impl BlockSlots<'_> {
         block.draining -= 1;
         if block.draining == 0 {
             warp_slots.taken = warp_slots.taken - std::mem::take(&mut block.warps);
+            self.contents.0[warp.block].is_resident = false;
             launch.sm_active_cycles += now - std::mem::replace(&mut warp_slots.active_since, now);
             self.ends.0.0.push(BlockEnd { cycle: now, sm: place.sm as usize, launch: warp.launch });
             cycle.report(|| Activity::BlockEnd { block: place, slot: status.block as u32 });

@@ -2,3 +2,4 @@
 
 pub mod barriers;
 pub mod block_slots;
+pub mod sleepers;

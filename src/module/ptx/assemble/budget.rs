@@ -1,6 +1,6 @@
 //! How many registers ptxas would let a kernel have.
 
-use crate::isa::{Compute, Special, WARP_SIZE};
+use crate::isa::{Compute, Operation, Special, WARP_SIZE};
 use crate::module::ptx::graph::Liveness;
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::Limits;
@@ -29,6 +29,12 @@ impl Budget {
         let budget = if lean.registers < full.registers { lean } else { full };
         Self { registers: budget.registers.min(limit(limits)), ..budget }
     }
+}
+
+/// A kernel that moves registers among its warps starts with all that it may have.
+pub fn starting_registers(routine: &Routine, limits: &Limits) -> Option<u32> {
+    let mut steps = routine.blocks.iter().flat_map(|block| &block.steps);
+    steps.any(|step| matches!(step.action, Action::Machine(Operation::SetRegisters(_), _))).then(|| limit(limits))
 }
 
 /// ptxas squeezes a kernel to stay at 32 or at 128 registers. Between them it leaves room for loads in flight.

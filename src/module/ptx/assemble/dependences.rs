@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::isa::{Access, AccessKind, Class, Compute, Space};
+use crate::isa::{Access, AccessKind, Class, Compute, Operation, PRODUCT_COUNTER, Space};
 use crate::module::ptx::routine::*;
 
 /// No step moves up by more than this many places.
@@ -112,10 +112,11 @@ impl Dependences {
     }
 }
 
-/// Nothing moves across a call, or across the reading of a clock.
+/// Nothing moves across a call, a wait for warpgroup products, or the reading of a clock.
 fn is_fixed(step: &Step) -> bool {
     matches!(step.action, Action::Enter | Action::Call(_) | Action::Return)
         || matches!(step.action, Action::Special(_)) && !step.is_pure()
+        || matches!(step.action, Action::Machine(Operation::WaitCounters { counter: PRODUCT_COUNTER, .. }, _))
         || step.is_exit()
 }
 

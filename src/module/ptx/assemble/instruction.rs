@@ -1,7 +1,7 @@
 //! A step as a machine instruction, in the timing class of the SASS that ptxas picks for it.
 
 use crate::isa::*;
-use crate::module::ptx::lower::COPY_COUNTER;
+use crate::module::ptx::lower::{BULK_COUNTER, COPY_COUNTER};
 use crate::module::ptx::routine::{Action, Input, Step, Value, Variable};
 
 impl Step {
@@ -46,6 +46,7 @@ impl Step {
         }
         match instruction.operation {
             Operation::CommitCopies => instruction.control.write_counter = Some(COPY_COUNTER),
+            Operation::Bulk(Bulk::Commit) => instruction.control.write_counter = Some(BULK_COUNTER),
             // With no result to wait for, an atomic is a reduction.
             Operation::Access(Access { kind: AccessKind::Atomic(_), .. }) if self.writes().next().is_none() => {
                 instruction.destinations.clear();

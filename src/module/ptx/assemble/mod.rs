@@ -29,7 +29,7 @@ pub fn assemble(unit: &mut Unit, routines: &mut [Routine], limits: &Limits) {
         schedule::schedule(routine, budget.registers.saturating_sub(RESERVED), &budget.is_free);
         let need = Liveness::of(routine).peak(routine, &routine.is_predicate) + RESERVED;
         let charged = &mut emitter.unit.kernel.allocated_registers;
-        *charged = need.min(budget.registers).max(*charged);
+        *charged = budget::starting_registers(routine, limits).unwrap_or(need.min(budget.registers)).max(*charged);
         converge::add_reconvergence(routine, &mut emitter.barriers);
         emitter.routine(routine);
     }

@@ -1,13 +1,14 @@
 //! Branches, barriers and fences.
 
-use super::form::{Form, Lowered, malformed, unsupported};
+use super::form::{Form, Lowered, malformed};
 use super::{Binding, Lowering};
-use crate::isa::{Barrier, Class, Operation, Scope};
+use crate::isa::{Barrier, Bulk, Class, Operation, Scope};
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::Operand;
+use crate::module::ptx::types::StateSpace;
 use crate::module::ptx::types::Type;
 
-/// Takes a memory scope. A cluster is one block here, and the system one device.
+/// Takes a memory scope. The card fences a cluster as it does the device, and the system is one device.
 pub fn memory_scope(form: &mut Form) -> Option<Scope> {
     use Scope::{Block, Device};
     form.choose(&[("cta", Block), ("cluster", Device), ("gpu", Device), ("gl", Device), ("sys", Device)])
@@ -55,6 +56,12 @@ impl<'a> Lowering<'a, '_> {
                 form.operands::<1>()?;
                 self.machine(Operation::Nop, Class::Other, &[]);
             }
+            // Launches do not overlap.
+            "griddepcontrol" => {
+                form.one_of(&["launch_dependents", "wait"]);
+                form.operands::<0>()?;
+                self.machine(Operation::Nop, Class::Other, &[]);
+            }
             ending => {
                 form.operands::<0>()?;
                 if ending != "exit" {
@@ -69,7 +76,7 @@ impl<'a> Lowering<'a, '_> {
 
     pub fn barrier(&mut self, form: &mut Form<'a>) -> Lowered {
         if form.flag("cluster") {
-            return unsupported("`barrier.cluster`");
+            return self.cluster_barrier(form);
         }
         form.flag("cta");
         form.flag("aligned");
@@ -109,12 +116,32 @@ impl<'a> Lowering<'a, '_> {
 
     pub fn fence(&mut self, form: &mut Form<'a>) -> Lowered {
         let (scope, semantics) = (memory_scope(form), form.one_of(&["sc", "acq_rel", "acquire", "release"]));
+        if form.flag("proxy") {
+            return self.proxy_fence(form, scope, semantics);
+        } else if form
+            .one_of(&["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"])
+            .is_some()
+        {
+            return form.operands::<0>().map(drop);
+        }
         let scope = form.require(scope, "a scope")?;
         form.operands::<0>()?;
         self.release(scope);
         if semantics != Some("release") {
             self.acquire(scope);
         }
+        Ok(())
+    }
+
+    /// There is one view of memory, so only the time is left of it.
+    fn proxy_fence(&mut self, form: &mut Form<'a>, scope: Option<Scope>, semantics: Option<&str>) -> Lowered {
+        if form.flag("tensormap::generic") && semantics == Some("acquire") {
+            return self.touch_map(Bulk::ForgetMap, &form.operands::<2>()?[0], None);
+        }
+        form.one_of(&["async", "alias"]);
+        let is_local = form.parse() == Some(StateSpace::Shared);
+        form.operands::<0>()?;
+        self.release(scope.unwrap_or(if is_local { Scope::Block } else { Scope::Device }));
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use super::build::DIFFERENT;
 use super::control::memory_scope;
 use super::form::{Form, Lowered};
 use super::memory::Target;
-use crate::isa::{AccessKind, Amount, Atomic, Class, Mbarrier, Operation, Space};
+use crate::isa::{AccessKind, Amount, Atomic, Class, Mbarrier, Operation, Scope, Space};
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::Operand;
 use crate::module::ptx::types::{StateSpace, Type};
@@ -19,15 +19,19 @@ fn arrival(arrivals: Amount, bytes: Amount, drops: bool) -> Mbarrier {
     Mbarrier::Arrive { arrivals, bytes, drops }
 }
 
-/// Takes the modifiers that change nothing within one block.
-fn take_common(form: &mut Form) {
-    while form.one_of(&["release", "acquire", "relaxed", "shared", "shared::cta", "noComplete", "b64"]).is_some() {}
-    memory_scope(form);
+/// Takes the modifiers that all operations have. Says whether it orders memory beyond its block.
+fn take_common(form: &mut Form) -> bool {
+    let is_relaxed = form.flag("relaxed");
+    while form
+        .one_of(&["release", "acquire", "shared", "shared::cta", "shared::cluster", "noComplete", "b64"])
+        .is_some()
+    {}
+    memory_scope(form) == Some(Scope::Device) && !is_relaxed
 }
 
 impl<'a> Lowering<'a, '_> {
     pub fn mbarrier(&mut self, form: &mut Form<'a>) -> Lowered {
-        take_common(form);
+        let is_far = take_common(form);
         let action = form.one_of(&[
             "init",
             "inval",
@@ -54,18 +58,22 @@ impl<'a> Lowering<'a, '_> {
             action @ ("expect_tx" | "complete_tx") => {
                 let [barrier, bytes] = form.operands()?;
                 let (barrier, bytes) = (self.barrier_word(barrier)?, self.word(bytes)?);
-                let change = if action == "expect_tx" { Amount::MinusOperand } else { Amount::Operand };
+                let change = if action == "expect_tx" { Amount::Operand } else { Amount::MinusOperand };
                 self.update(barrier, arrival(NONE, change, false), bytes);
             }
-            "test_wait" | "try_wait" => {
+            action @ ("test_wait" | "try_wait") => {
                 let by_parity = form.flag("parity");
                 let ([destination, barrier, phase], _) = form.operands_and(1)?;
                 let (barrier, words) =
                     (self.barrier_word(barrier)?, self.read(phase, if by_parity { Type::B32 } else { Type::B64 })?);
                 let phase = if by_parity { self.shift_left(words[0], immediate(31)) } else { words[1] };
-                let outcome = self.update(barrier, Mbarrier::Test, phase)[0];
+                let outcome =
+                    self.update(barrier, if action == "try_wait" { Mbarrier::Wait } else { Mbarrier::Test }, phase)[0];
                 let is_over = self.compare(DIFFERENT, false, outcome, ZERO);
                 self.write(destination, Type::Pred, &[is_over])?;
+                if is_far {
+                    self.when(is_over, |lowering| lowering.acquire(Scope::Device));
+                }
             }
             action => {
                 let (expects_bytes, drops) = (form.flag("expect_tx"), action == "arrive_drop");
@@ -73,7 +81,10 @@ impl<'a> Lowering<'a, '_> {
                 let (barrier, amount) =
                     (self.barrier_word(barrier)?, amount.first().map_or(Ok(immediate(1)), |each| self.word(each))?);
                 let (arrivals, bytes) =
-                    if expects_bytes { (Amount::Fixed(1), Amount::MinusOperand) } else { (Amount::Operand, NONE) };
+                    if expects_bytes { (Amount::Fixed(1), Amount::Operand) } else { (Amount::Operand, NONE) };
+                if is_far {
+                    self.release(Scope::Device);
+                }
                 let old = self.update(barrier, arrival(arrivals, bytes, drops), amount);
                 self.write(state, Type::B64, &old)?;
             }
@@ -107,6 +118,14 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn update(&mut self, barrier: Target, operation: Mbarrier, operand: Input) -> Inputs {
-        self.access(AccessKind::Atomic(Atomic::Mbarrier(operation)), barrier, 8, &[operand, ZERO], 2)
+        let space =
+            if self.unit.module.names_clusters && !operation.is_test() { Space::Cluster } else { Space::Shared };
+        self.access(
+            AccessKind::Atomic(Atomic::Mbarrier(operation)),
+            Target { space, ..barrier },
+            8,
+            &[operand, ZERO],
+            2,
+        )
     }
 }

@@ -1,14 +1,14 @@
 //! Loads, stores, asynchronous copies and address conversions.
 
 use super::control::memory_scope;
-use super::form::{Form, Lowered, malformed, unsupported};
+use super::form::{Form, Lowered, malformed};
 use super::{Binding, Lowering};
 use crate::isa::{
-    Access, AccessKind, Bits, Caching, Class, Compute, Eviction, FetchSize, Operation, PARAMETER_BANK, Scope, Space,
-    abi,
+    Access, AccessKind, Bits, Bulk, Caching, Class, Compute, Eviction, FetchSize, Operation, PARAMETER_BANK, Scope,
+    Space, abi,
 };
 use crate::module::ptx::routine::*;
-use crate::module::ptx::syntax::Operand;
+use crate::module::ptx::syntax::{Number, Operand};
 use crate::module::ptx::types::{StateSpace, Type};
 use crate::module::variables::{VARIABLE_BANK, constant_window};
 
@@ -50,7 +50,7 @@ pub fn cache_hints(form: &mut Form) -> (Caching, usize) {
 /// The generic address at which a space starts.
 fn window(space: Space) -> u64 {
     match space {
-        Space::Shared => abi::SHARED_WINDOW,
+        Space::Shared | Space::Cluster => abi::SHARED_WINDOW,
         Space::Local => abi::LOCAL_WINDOW,
         Space::Constant { bank } => constant_window(bank),
         Space::Global | Space::Generic => 0,
@@ -101,6 +101,7 @@ impl<'a> Lowering<'a, '_> {
         match space {
             Some(StateSpace::Global) => Space::Global,
             Some(StateSpace::Shared) => Space::Shared,
+            Some(StateSpace::Cluster) => Space::Cluster,
             Some(StateSpace::Const) => Space::Constant { bank: VARIABLE_BANK },
             Some(StateSpace::Param) if self.activation.function.is_kernel => Space::Constant { bank: PARAMETER_BANK },
             Some(StateSpace::Param | StateSpace::Local) => Space::Local,
@@ -218,19 +219,34 @@ impl<'a> Lowering<'a, '_> {
         self.write(destination, of, &result)
     }
 
+    /// Of a variable, or of what a register points to in `space`.
+    pub fn generic_address(&mut self, operand: &Operand<'a>, space: Option<StateSpace>) -> Lowered<[Input; 2]> {
+        let (own_space, [low, high]) = self.address_of(operand)?;
+        Ok(match window(self.machine_space(own_space.or(space))) {
+            0 => [low, high],
+            start => [self.add(low, immediate(start as u32)), immediates(start)[1]],
+        })
+    }
+
     pub fn test_space(&mut self, form: &mut Form<'a>) -> Lowered {
         let space = form.parse();
         let space = self.machine_space(Some(form.require(space, "a state space")?));
         let [destination, address] = form.operands()?;
         let [low, high] = self.address_of(address)?.1;
-        let outcome = self.step(Action::Compute(Compute::Bits(Bits::InSpace(space))), &[low, high, ZERO], 1, 1)[1];
+        let rank = if self.unit.module.names_clusters { self.rank() } else { ZERO };
+        let outcome =
+            self.step(Action::Compute(Compute::Bits(Bits::InSpace(space))), &[low, high, ZERO, rank], 1, 1)[1];
         self.write(destination, Type::Pred, &[outcome])
     }
 
     pub fn prefetch(&mut self, form: &mut Form<'a>) -> Lowered {
         let (space, _) = (form.parse(), form.one_of(&["L1", "L2"]));
         cache_hints(form);
+        let is_map = form.flag("tensormap");
         let [address] = form.operands()?;
+        if is_map {
+            return self.touch_map(Bulk::PrefetchMap, address, space);
+        }
         let target = self.target(address, space)?;
         self.access(AccessKind::Prefetch, target, 1, &[], 0);
         Ok(())
@@ -254,7 +270,7 @@ impl<'a> Lowering<'a, '_> {
 
     pub fn asynchronous_copy(&mut self, form: &mut Form<'a>) -> Lowered {
         match form.one_of(&["bulk", "mbarrier"]) {
-            Some("bulk") => return unsupported("`cp.async.bulk`"),
+            Some("bulk") => return self.bulk_copy(form),
             Some(_) => return self.arrive_after_copies(form),
             None => {}
         }
@@ -266,12 +282,12 @@ impl<'a> Lowering<'a, '_> {
         if action != "wait_group" {
             self.machine(Operation::CommitCopies, Class::Other, &[]);
         }
-        if action != "commit_group" {
-            let pending = self.read_all(pending, Type::U32)?.first().map_or(Some(0), |groups| groups.word());
-            let at_most = form.require(pending, "a number of groups")?.min(u8::MAX.into()) as u8;
-            self.machine(Operation::WaitCounters { counter: COPY_COUNTER, at_most, zero_mask: 0 }, Class::Other, &[]);
+        match (action, pending) {
+            ("commit_group", _) => Ok(()),
+            (_, pending) => {
+                self.wait_for_groups(COPY_COUNTER, pending.first().unwrap_or(&Operand::Number(Number::Integer(0))))
+            }
         }
-        Ok(())
     }
 
     fn start_copy(&mut self, form: &mut Form<'a>) -> Lowered {

@@ -4,7 +4,9 @@ mod approximate;
 mod atomic;
 mod bits;
 mod build;
+mod bulk;
 mod call;
+mod cluster;
 mod compare;
 mod control;
 mod convert;
@@ -23,11 +25,13 @@ mod scope;
 mod special;
 mod texture;
 mod warp;
+mod warpgroup;
 mod wmma;
 
 use rustc_hash::FxHashMap;
 
 pub use self::build::{A, B, C, GREATER, PERMUTE, word_shift};
+pub use self::bulk::BULK_COUNTER;
 use self::call::Activation;
 pub use self::call::STACK_ALIGNMENT;
 pub use self::float::NEGATIVE_ZERO;
@@ -168,6 +172,9 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn dispatch(&mut self, form: &mut Form<'a>) -> Lowered {
+        if matches!(form.opcode, "st" | "red") && form.flag("async") {
+            return self.send(form);
+        }
         match form.opcode {
             "mov" => self.mov(form),
             "add" | "sub" | "addc" | "subc" | "mul" | "mad" | "madc" | "mul24" | "mad24" | "fma" | "div" | "rem"
@@ -209,10 +216,16 @@ impl<'a> Lowering<'a, '_> {
             "redux" => self.reduce(form),
             "mma" => self.matrix_product(form),
             "ldmatrix" | "stmatrix" | "movmatrix" => self.move_matrices(form),
+            "wgmma" => self.warpgroup(form),
+            "setmaxnreg" => self.set_registers(form),
+            "tensormap" => self.tensor_map(form),
+            "mapa" | "getctarank" => self.map_address(form),
             "wmma" => self.wmma(form),
             "call" => self.call(form),
             "alloca" | "stacksave" | "stackrestore" => self.move_stack(form),
-            "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" | "nanosleep" | "pmevent" => self.control(form),
+            "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" | "nanosleep" | "pmevent" | "griddepcontrol" => {
+                self.control(form)
+            }
             other => unsupported(format_args!("`{other}`")),
         }
     }

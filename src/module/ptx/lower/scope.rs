@@ -204,9 +204,11 @@ impl<'a> Lowering<'a, '_> {
                 self.unit.dynamic_alignment = self.unit.dynamic_alignment.max(variable.alignment.max(16) as u32);
                 let named = &mut self.unit.kernel.dynamic_shared_arrays;
                 named.extend((!named.iter().any(|name| name == variable.name)).then(|| variable.name.into()));
-                Ok([self.dynamic_shared, ZERO])
+                Ok([self.in_own_block(self.dynamic_shared), ZERO])
             }
-            (StateSpace::Shared, _) => Ok([immediate(self.unit.shared_address(variable)?), ZERO]),
+            (StateSpace::Shared, _) => {
+                self.unit.shared_address(variable).map(|offset| [self.in_own_block(immediate(offset)), ZERO])
+            }
             (StateSpace::Local, _) => Ok([self.local_address(variable)?, ZERO]),
             _ => unsupported(format_args!("linking with another module (for `{}`)", variable.name)),
         }

@@ -1,6 +1,7 @@
 //! Special registers.
 
 use super::Lowering;
+use super::build::DIFFERENT;
 use super::form::{Lowered, malformed, unsupported};
 use crate::isa::{DriverConstant, PARAMETER_BANK, Special, WARP_SIZE};
 use crate::module::ptx::routine::*;
@@ -26,15 +27,20 @@ impl Lowering<'_, '_> {
         let wide = |constant| Ok([0, 1].map(|word| driver_word(constant, word)));
         let axis =
             component.and_then(|axis| ["x", "y", "z"].iter().position(|&name| name == axis)).map(|axis| axis as u8);
-        // A launch without clusters makes each block a cluster of its own.
         let special = match (name, axis) {
             ("%tid", Some(axis)) => Special::ThreadIndex(axis),
-            ("%ctaid" | "%clusterid", Some(axis)) => Special::BlockIndex(axis),
+            ("%ctaid", Some(axis)) => Special::BlockIndex(axis),
             ("%ntid", Some(axis)) => return constant(BlockSize, axis),
-            ("%nctaid" | "%nclusterid", Some(axis)) => return constant(GridSize, axis),
-            ("%cluster_ctaid", Some(_)) | ("%cluster_ctarank", _) => return Ok([ZERO; 2]),
-            ("%cluster_nctaid", Some(_)) | ("%cluster_nctarank", _) => return Ok(immediates(1)),
-            ("%is_explicit_cluster", _) => return Ok([FALSE; 2]),
+            ("%nctaid", Some(axis)) => return constant(GridSize, axis),
+            ("%clusterid", Some(axis)) => Special::ClusterIndex(axis),
+            ("%cluster_ctaid", Some(axis)) => Special::IndexInCluster(axis),
+            ("%cluster_ctarank", _) => Special::Rank,
+            ("%nclusterid", Some(axis)) => return constant(GridSizeInClusters, axis),
+            ("%cluster_nctaid", Some(axis)) => return constant(ClusterSize, axis),
+            ("%cluster_nctarank", _) => return constant(ClusterBlocks, 0),
+            ("%is_explicit_cluster", _) => {
+                return Ok([self.compare(DIFFERENT, false, driver_word(HasClusters, 0), ZERO); 2]);
+            }
             ("%tid" | "%ctaid" | "%clusterid" | "%ntid" | "%nctaid" | "%nclusterid", None) => {
                 return unsupported(format_args!("`{name}` without `.x`, `.y` or `.z`"));
             }

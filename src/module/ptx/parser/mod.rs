@@ -199,9 +199,11 @@ fn limits<'a>(cursor: &mut Cursor<'a>) -> Parsed<Limits<'a>> {
             "reqntid" => limits.required_block = Some(axes),
             "maxnreg" => limits.max_registers = Some(axes[0]),
             "minnctapersm" | "maxnctapersm" => limits.min_blocks = Some(axes[0]),
-            "reqnctapercluster" if axes == [1; 3] => {}
-            "reqnctapercluster" | "blocksareclusters" => limits.cluster = Some(directive),
-            "explicitcluster" | "maxclusterrank" | "noreturn" | "abi_preserve" | "abi_preserve_control" => {}
+            "reqnctapercluster" => limits.clusters.required = Some(axes),
+            "explicitcluster" => limits.clusters.are_needed = true,
+            "maxclusterrank" => limits.clusters.max_blocks = Some(axes[0]),
+            "blocksareclusters" => limits.refused = Some(directive),
+            "noreturn" | "abi_preserve" | "abi_preserve_control" => {}
             "pragma" => cursor.skip_past(";")?,
             _ => return Err(unknown),
         }

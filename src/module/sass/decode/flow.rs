@@ -243,8 +243,9 @@ fn special(name: &str) -> Option<Special> {
         ("GLOBALTIMERLO", "") => Special::Nanoseconds,
         ("GLOBALTIMERHI", "") => Special::NanosecondsHigh,
         ("SWINHI", "") => Special::Fixed((abi::SHARED_WINDOW >> 32) as u32),
-        // The block's rank in its cluster of one, and the lowest address of the stack.
-        ("CgaCtaId" | "LMEMHIOFF", "") => Special::Fixed(0),
+        ("CgaCtaId", "") => Special::Rank,
+        // The lowest address of the stack.
+        ("LMEMHIOFF", "") => Special::Fixed(0),
         _ => return None,
     })
 }

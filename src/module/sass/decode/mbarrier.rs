@@ -5,7 +5,6 @@ use super::{Decoded, Decoder};
 use crate::isa::Amount::{self, Fixed, MinusOperand, Operand};
 use crate::isa::{Access, AccessKind, Atomic, Class, Mbarrier, Operation, Space};
 
-const WORD_BYTES: u8 = 8;
 /// `A` gives the arrivals and `T` the bytes to expect: a number, the register, or (`X`) its negative.
 const AMOUNTS: [(&str, (Amount, Amount)); 5] = [
     ("A1T0", (Fixed(1), Fixed(0))),
@@ -28,20 +27,19 @@ pub fn decode(decoder: &mut Decoder, opcode: &str) -> Decoded<Option<(Operation,
             decoder.update_barrier(Mbarrier::Arrive { arrivals, bytes, drops })?
         }
         "SYNCS" if decoder.flag("PHASECHK") => {
-            // A wait may give up at any time, so here it does at once.
-            decoder.accept(&["TRYWAIT"]);
+            let operation = if decoder.flag("TRYWAIT") { Mbarrier::Wait } else { Mbarrier::Test };
             decoder.predicate_destinations(1);
-            decoder.update_barrier(Mbarrier::Test)?
+            decoder.update_barrier(operation)?
         }
         "SYNCS" if decoder.flag("EXCH") && decoder.flag("64") => {
             decoder.parsed(|old| (old == "URZ").then_some(()))?;
-            let access = decoder.access(AccessKind::Store, Space::Shared, WORD_BYTES)?;
+            let access = decoder.access(AccessKind::Store, Space::Shared, Mbarrier::BYTES)?;
             decoder.source(Type::Bits, 2)?;
             access
         }
         // An invalid barrier's contents are undefined, so they may as well stay.
         "SYNCS" if decoder.flag("CCTL") && decoder.flag("IV") => {
-            decoder.access(AccessKind::Store, Space::Shared, WORD_BYTES)?;
+            decoder.access(AccessKind::Store, Space::Shared, Mbarrier::BYTES)?;
             return Ok(Some((Operation::Nop, Class::Other)));
         }
         "ARRIVES" if decoder.flag("LDGSTSBAR") => return Ok(Some((decoder.arrive_after_copies()?, Class::Other))),
@@ -52,8 +50,10 @@ pub fn decode(decoder: &mut Decoder, opcode: &str) -> Decoded<Option<(Operation,
 
 impl Decoder<'_, '_> {
     fn update_barrier(&mut self, operation: Mbarrier) -> Decoded<Access> {
-        self.accept(&["64", "TRANS64", "RED"]);
-        let access = self.access(AccessKind::Atomic(Atomic::Mbarrier(operation)), Space::Shared, WORD_BYTES)?;
+        self.accept(&["64", "TRANS64"]);
+        // Only an arrival that returns nothing can be in another block.
+        let space = if self.flag("RED") { Space::Cluster } else { Space::Shared };
+        let access = self.access(AccessKind::Atomic(Atomic::Mbarrier(operation)), space, Mbarrier::BYTES)?;
         if operation != Mbarrier::Count {
             self.source(Type::Bits, 1)?;
         }
@@ -64,7 +64,7 @@ impl Decoder<'_, '_> {
         self.accept(&["64"]);
         let amounts = self.choice(&[("ARVCNT", (Fixed(1), Fixed(0))), ("TRANSCNT", (Fixed(0), Fixed(-1)))]);
         let arrive = |(arrivals, bytes)| Mbarrier::Arrive { arrivals, bytes, drops: false };
-        let access = self.access(AccessKind::Store, Space::Shared, WORD_BYTES)?;
+        let access = self.access(AccessKind::Store, Space::Shared, Mbarrier::BYTES)?;
         self.push_immediate(access.offset.cast_unsigned());
         let operation = Operation::ArriveAfterCopies(amounts.map_or(Mbarrier::Count, arrive));
         if access.shift == 0 { Ok(operation) } else { Err(self.unknown_form()) }

@@ -191,7 +191,7 @@ impl Decoder<'_, '_> {
         Ok(access)
     }
 
-    fn atomic_operation(&mut self) -> Decoded<(Atomic, u8)> {
+    pub fn atomic_operation(&mut self) -> Decoded<(Atomic, u8)> {
         use Atomic::*;
         use Format::*;
         let floats = [
@@ -279,8 +279,8 @@ impl Decoder<'_, '_> {
         })?;
         self.instruction.sources.extend(pointer);
         self.push_immediate(offset.cast_unsigned());
-        // `D` is the shared memory of the cluster, here always one block.
-        let spaces = [("G", Space::Global), ("L", Space::Local), ("S", Space::Shared), ("D", Space::Shared)];
+        self.instruction.sources.push(Source::new(Place::Uniform(crate::isa::abi::RANK_REGISTER)));
+        let spaces = [("G", Space::Global), ("L", Space::Local), ("S", Space::Shared), ("D", Space::Cluster)];
         Ok(Compute::Bits(Bits::InSpace(self.required(&spaces)?)))
     }
 }

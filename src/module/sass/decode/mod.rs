@@ -3,6 +3,7 @@
 //! A family's decoder takes the modifiers and operands that it knows. Whatever is left over makes
 //! the instruction unsupported, so nothing is ever ignored.
 
+mod bulk;
 mod convert;
 mod float;
 mod flow;
@@ -12,6 +13,7 @@ mod memory;
 mod operand;
 mod texture;
 mod warp;
+mod warpgroup;
 
 use smallvec::SmallVec;
 
@@ -86,10 +88,6 @@ fn feature(opcode: &str) -> Option<&'static str> {
         "TXD" => "texture lookups by gradient",
         "TXQ" | "TMML" => "texture queries",
         "SULD" | "SUST" | "SUATOM" | "SURED" | "SUQUERY" => "surfaces",
-        "HGMMA" | "IGMMA" | "QGMMA" | "BGMMA" | "WARPGROUP" | "WARPGROUPSET" => "warpgroup matrix products (wgmma)",
-        "UCGABAR_ARV" | "UCGABAR_WAIT" | "STAS" | "REDAS" => "thread block clusters",
-        "USETMAXREG" => "changes of the register count (setmaxnreg)",
-        _ if opcode.starts_with("UTMA") || opcode.starts_with("UBLK") => "bulk and tensor copies",
         _ => return None,
     })
 }
@@ -103,7 +101,14 @@ impl Decoder<'_, '_> {
                 return Ok((Operation::Compute(compute), class));
             }
         }
-        for family in [mbarrier::decode as Family<Operation>, memory::decode, flow::decode, texture::decode] {
+        for family in [
+            mbarrier::decode as Family<Operation>,
+            memory::decode,
+            flow::decode,
+            texture::decode,
+            warpgroup::decode,
+            bulk::decode,
+        ] {
             if let Some(decoded) = family(self, opcode)? {
                 return Ok(decoded);
             }
