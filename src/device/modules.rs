@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::occupancy::reserved_bytes;
 use super::streams::Admitted;
 use super::{Launch, Refusal};
-use crate::isa::{PARAMETERS_START, Constants, DriverConstant, INSTRUCTION_BYTES, Image, Program, Symbol, abi};
+use crate::isa::{Constants, DriverConstant, INSTRUCTION_BYTES, Image, PARAMETERS_START, Program, Symbol, abi};
 use crate::memory::{DeviceMemory, LINE_BYTES, Line, READ_ONLY_LINES};
 use crate::model::Model;
 

@@ -18,7 +18,7 @@ use crate::sm::{Frozen, SmActor};
 use rustc_hash::FxHasher;
 
 const DEADLOCK: &str = "deadlock: no warp can go on";
-const WAIT_CHECK_CYCLES: u64 = 1 << 15;
+const WAIT_CHECK_CYCLES: u64 = 1 << 14;
 
 impl Engine {
     /// Runs until the end of any `awaited` work is known, `watch` breaks in, or all that is left waits for the host.
@@ -112,7 +112,9 @@ impl Engine {
 
     /// Warps that try again and again keep the device busy, so their deadlock has to be looked for.
     fn check_for_endless_waits(&mut self, frozen: &Frozen) -> Result<(), Stop> {
-        let patience = WAIT_CHECK_CYCLES.max(4 * frozen.model.mbarrier.sleep_cycles);
+        let Model { mbarrier, sm, block_clusters, .. } = &frozen.model;
+        // What would end a wait can be on its way for this long.
+        let patience = WAIT_CHECK_CYCLES + 2 * (mbarrier.sleep_cycles + sm.barrier_latency + block_clusters.signal_latency);
         let (since, known) = *self.watchdog.last_check.get_or_insert((self.now, None));
         if self.now - since < patience {
             return Ok(());

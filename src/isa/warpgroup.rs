@@ -112,11 +112,11 @@ impl MatrixDescriptor {
     /// The address of a row of the core matrix that is the `group`th across, in the first or second `half` of the depth.
     #[inline(always)]
     pub fn chunk(&self, group: u32, half: u32, row: u32) -> u32 {
-        let Self { leading, stride, width, .. } = *self;
+        let (Self { leading, stride, width, .. }, across) = (*self, group * CHUNK_BYTES);
         let matrix = match (width, self.transposed) {
             (CHUNK_BYTES, _) => group * stride + half * leading,
             (_, false) => group * stride + half * CHUNK_BYTES,
-            (_, true) => (group * CHUNK_BYTES) / width * leading + (group * CHUNK_BYTES) % width + half * stride,
+            (_, true) => (across >> width.ilog2()) * leading + (across & (width - 1)) + half * stride,
         };
         swizzle(self.start + matrix + row * width, width, self.base_offset)
     }

@@ -224,7 +224,7 @@ impl SmActor {
         let mut running = self.world.column(&self.outside.warps).iter().filter(|warp| warp.threads.paths.live != 0);
         self.launches.iter().all(|launch| launch.requests_in_flight == 0)
             && running.all(|warp| {
-                let is_held = matches!(warp.blocked_on, Some(Stall::Barrier | Stall::Gmma)) && warp.ready_at < since;
+                let is_held = warp.blocked_on == Some(Stall::Barrier) && warp.ready_at < since;
                 let waits = is_held || warp.threads.failed_try.is_some_and(|failed| failed.cycle >= since);
                 waits.then(|| warp.threads.hash_registers(state)).is_some()
             })

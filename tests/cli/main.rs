@@ -7,6 +7,7 @@ mod calibrate;
 mod cases;
 mod copies;
 mod habits;
+mod hopper;
 mod inspecting;
 mod listings;
 mod outputs;

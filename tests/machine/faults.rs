@@ -4,24 +4,38 @@ use warploom::{Isa, Report, StopCause};
 
 use crate::{Scenario, assert_accounted_for};
 
-const SOURCE: &str = include_str!("kernels/faults.cu");
 const GUILTY: &str = "thread [37, 0, 0] of block [2, 0, 0]";
 
-/// Demands the cause, the kernel's name, its marked lines and the words, from SASS and from PTX.
+/// A file of kernels that go wrong, and how they are launched.
+pub struct Source {
+    pub name: &'static str,
+    pub text: &'static str,
+    /// The keys of a launch besides its kernel.
+    pub launch: &'static str,
+}
+
 #[track_caller]
 fn stops(kernel: &str, cause: StopCause, words: &[&str]) -> [Report; 2] {
-    let launch = format!("{{ kernel = '{kernel}', grid = 3, block = 64, args = ['data', {{ i32 = 0 }}] }}");
+    let launch = "grid = 3, block = 64, args = ['data', { i32 = 0 }]";
+    Source { name: "faults.cu", text: include_str!("kernels/faults.cu"), launch }.stops(kernel, cause, words)
+}
+
+impl Source {
+/// Demands the cause, the kernel's name, its marked lines and the words, from SASS and from PTX.
+#[track_caller]
+pub fn stops(&self, kernel: &str, cause: StopCause, words: &[&str]) -> [Report; 2] {
+    let launch = format!("{{ kernel = '{kernel}', {} }}", self.launch);
     let text = format!(
-        "hardware.sm.count = 2
+        "hardware = {{ sm.count = 2, interconnect.clusters = 1 }}
         buffers.data = {{ type = 'i32', count = 192 }}
         launch = [{launch}, {launch}]
         check = [{{ buffer = 'data', values = [0] }}]"
     );
-    let marked = (1..).zip(SOURCE.lines()).filter(|(_, line)| line.ends_with(&format!("// stops: {kernel}")));
-    let mut expected: Vec<String> = marked.map(|(number, _)| format!("faults.cu:{number} ")).collect();
+    let marked = (1..).zip(self.text.lines()).filter(|(_, line)| line.ends_with(&format!("// stops: {kernel}")));
+    let mut expected: Vec<String> = marked.map(|(number, _)| format!("{}:{number} ", self.name)).collect();
     expected.extend(words.iter().map(|word| word.to_string()).chain([format!("`{kernel}`")]));
 
-    let scenario = Scenario::of("faults.cu", &text);
+    let scenario = Scenario::of(self.name, &text);
     [Isa::Sass, Isa::Ptx].map(|isa| {
         let report = scenario.simulation().isa(isa).max_cycles(100_000).run().unwrap();
         let stop = report.stopped.as_ref().unwrap_or_else(|| panic!("{kernel} did not stop as {isa}"));
@@ -30,6 +44,7 @@ fn stops(kernel: &str, cause: StopCause, words: &[&str]) -> [Report; 2] {
         assert_accounted_for(&report);
         report
     })
+}
 }
 
 #[test]

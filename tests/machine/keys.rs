@@ -29,27 +29,39 @@ const CIRCUMSTANCES: [&[&str]; 4] = [
 
 type Outcome = Result<(Report, Vec<Vec<u8>>), InputError>;
 
+/// The tables of Hopper's asynchronous units, which `hopper.cu` uses and `everything.cu` does not.
+const HOPPER_TABLES: [&str; 4] = ["warpgroup.", "bulk_copy.", "mbarrier.", "block_clusters."];
+
+fn is_of_hopper(key: &str) -> bool {
+    HOPPER_TABLES.iter().any(|table| key.starts_with(table))
+}
+
 fn run(settings: &[&str]) -> Outcome {
-    let simulation = Simulation::open("tests/machine/kernels/everything.toml").unwrap().threads(1);
+    run_on(false, settings)
+}
+
+fn run_on(hopper: bool, settings: &[&str]) -> Outcome {
+    let name = if hopper { "hopper" } else { "everything" };
+    let simulation = Simulation::open(format!("tests/machine/kernels/{name}.toml")).unwrap().threads(1);
     let settings = settings.iter().map(|setting| setting.split_once('=').unwrap());
     settings.fold(simulation, |simulation, (key, value)| simulation.set(key, value)).run_and_read(&["words", "output"])
 }
 
 /// What can be seen of a run, or `None` if the model is refused. Demands the right memory of one that ends.
-fn observe(settings: &[&str]) -> Option<Value> {
-    static MEMORY: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| run(&[]).unwrap().1);
-    match run(settings) {
+fn observe(hopper: bool, settings: &[&str]) -> Option<Value> {
+    static MEMORY: LazyLock<[Vec<Vec<u8>>; 2]> = LazyLock::new(|| [false, true].map(|hopper| run_on(hopper, &[]).unwrap().1));
+    match run_on(hopper, settings) {
         Ok((report, memory)) => {
             assert_accounted_for(&report);
             match &report.stopped {
                 Some(stop) => assert!(stop.cause == StopCause::Fault && stop.message.contains("its stack"), "{stop:?}"),
-                None => assert!(memory == *MEMORY, "{settings:?} changes what the kernels compute"),
+                None => assert!(memory == MEMORY[usize::from(hopper)], "{settings:?} changes what the kernels compute"),
             }
             let result = result(&report);
             Some(json!([result["launches"], result["copies"]]))
         }
         // A refusal at a line of the scenario means that its launches or buffers do not fit the card.
-        Err(error) => error.to_string().contains("everything.toml:").then(|| error.to_string().into()),
+        Err(error) => error.to_string().contains(".toml:").then(|| error.to_string().into()),
     }
 }
 
@@ -79,12 +91,12 @@ fn alternatives(key: &str, value: &str) -> Vec<String> {
 }
 
 /// Tries the extremes of these keys, and demands that some value of each changes a run or that all are refused.
-fn each_has_an_effect(chosen: impl Fn(&str) -> bool) {
-    let unchanged = CIRCUMSTANCES.map(observe);
+fn each_has_an_effect(hopper: bool, chosen: impl Fn(&str) -> bool) {
+    let unchanged = CIRCUMSTANCES.map(|settings| observe(hopper, settings));
     let is_idle = |(key, value): &(String, String)| {
         let changed = |circumstance: usize, value: &String| {
             let setting = format!("{key}={value}");
-            observe(&[CIRCUMSTANCES[circumstance], &[&setting]].concat())
+            observe(hopper, &[CIRCUMSTANCES[circumstance], &[&setting]].concat())
                 .map(|seen| Some(seen) != unchanged[circumstance])
         };
         let mut values = extremes(key);
@@ -99,17 +111,22 @@ fn each_has_an_effect(chosen: impl Fn(&str) -> bool) {
     };
     let keys = keys_of("h100").into_iter().filter(|(key, _)| chosen(key) && !IDLE.contains(&key.as_str()));
     let idle: Vec<String> = keys.filter(is_idle).map(|(key, _)| key).collect();
-    assert!(idle.is_empty(), "no effect on kernels/everything.cu, under any of the CIRCUMSTANCES: {idle:?}");
+    assert!(idle.is_empty(), "no effect under any of the CIRCUMSTANCES: {idle:?}");
 }
 
 #[test]
 fn each_key_of_an_instruction_class_has_an_effect() {
-    each_has_an_effect(|key| key.starts_with("instructions."));
+    each_has_an_effect(false, |key| key.starts_with("instructions."));
 }
 
 #[test]
 fn each_other_key_has_an_effect() {
-    each_has_an_effect(|key| !key.starts_with("instructions."));
+    each_has_an_effect(false, |key| !key.starts_with("instructions.") && !is_of_hopper(key));
+}
+
+#[test]
+fn each_key_of_hoppers_units_has_an_effect() {
+    each_has_an_effect(true, is_of_hopper);
 }
 
 #[test]
@@ -140,7 +157,8 @@ fn odd_geometries_work() {
         &["sm.schedulers=3", "sm.max_warps=11", "registers.banks=3", "l1.ways=3"],
         &["l2.partitions=3", "l2.slices=9", "l2.ways=7", "dram.row_bytes=384"],
     ] {
-        assert!(observe(settings).is_some_and(|launches| launches.is_array()), "{settings:?}");
+        assert!(observe(false, settings).is_some_and(|launches| launches.is_array()), "{settings:?}");
+        assert!(observe(true, settings).is_some(), "{settings:?}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod faults;
 mod generated;
+mod hopper;
 mod keys;
 mod memory_policies;
 mod memory_trace;

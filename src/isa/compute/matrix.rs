@@ -1,7 +1,7 @@
 //! The tensor cores' matrix products.
 
 use super::{Format, Number, Operands, Rounding, canonical, extend};
-use crate::isa::{Lanes, WARP_SIZE, each_lane, vectorised};
+use crate::isa::{Lanes, WARP_SIZE, each_lane, ones_if, vectorised};
 
 /// `HMMA`, `IMMA`, `BMMA`, `QMMA` and `DMMA`: `a..., b..., c... -> d...` is `a * b + c`, where `a` is
 /// `rows` by `depth` and `b` is `depth` by 8, in the fragments of PTX's `mma.row.col`.
@@ -117,13 +117,15 @@ pub(super) fn elements(format: Format, word: &Lanes, position: u32) -> Plane<f32
     let (to_top, to_fraction) = (32 - format.bits() - position, 23 - format.fraction_bits());
     let scale = f32::from_bits((254 - format.bias()).cast_unsigned() << 23);
     let kept = if format == Format::Tf32 { format.nan() & !0x1fff } else { format.nan() };
+    let infinity = format.infinity().cast_signed();
     each_lane(
         #[inline(always)]
         |lane| {
             let magnitude = word.0[lane].wrapping_shr(position) & kept;
             let aligned = magnitude.wrapping_shl(to_fraction);
             let finite = (f32::from_bits(aligned) * scale).to_bits();
-            let bits = if magnitude >= format.infinity() { aligned | f32::INFINITY.to_bits() } else { finite };
+            let beyond = ones_if(magnitude.cast_signed() >= infinity);
+            let bits = (aligned | f32::INFINITY.to_bits()) & beyond | finite & !beyond;
             f32::from_bits(bits | word.0[lane].wrapping_shl(to_top) & super::SIGN)
         },
     )

@@ -4,7 +4,7 @@
 //! of bits, add them exactly, and cut off the result.
 
 use super::matrix::{Plane, elements};
-use super::{Format, Number, Rounding, extend, power_of_two};
+use super::{Format, Number, Rounding, power_of_two};
 use crate::isa::{DEPTH_WORDS, Lanes, Product, WARP_ROWS, each_lane, lanes_where, vectorised};
 
 /// Up to 32 rows of `a` or columns of `b`, one in each lane, word by word along the depth.
@@ -35,20 +35,32 @@ impl Default for Factors {
 
 vectorised! {
     pub fn unpack_factors(factors: &mut Factors, strip: &Strip, number: Number, negated: bool) {
-        let (bits, sign) = (number.bits(), if negated { -1.0 } else { 1.0 });
-        factors.words = *strip;
-        for place in (0..DEPTH_WORDS * 32 / bits as usize).take_while(|_| bits > 1) {
-            let (word, position) = (&strip[place * bits as usize / 32], place as u32 * bits % 32);
-            match number {
-                Number::Float(format) => {
-                    let values = elements(format, word, position);
-                    factors.exponents[place] = exponents(format, &values);
-                    factors.values[place] = each_lane(#[inline(always)] |lane| values[lane] * sign);
-                }
-                Number::Integer { signed, .. } => {
-                    factors.values[place] = each_lane(#[inline(always)] |lane| extend(word.0[lane] >> position, 8, signed) as i32 as f32);
+        match number {
+            // The commonest formats get code of their own.
+            Number::Float(Format::F16) => unpack_floats(factors, strip, Format::F16, negated),
+            Number::Float(Format::Bf16) => unpack_floats(factors, strip, Format::Bf16, negated),
+            Number::Float(Format::E4M3) => unpack_floats(factors, strip, Format::E4M3, negated),
+            Number::Float(format) => unpack_floats(factors, strip, format, negated),
+            Number::Integer { bits: 1, .. } => factors.words = *strip,
+            Number::Integer { signed, .. } => {
+                let mask = if signed { -1 } else { 0xff };
+                for (place, values) in factors.values.iter_mut().enumerate() {
+                    let (word, above) = (&strip[place / 4], 24 - place % 4 * 8);
+                    *values = each_lane(#[inline(always)] |lane| ((word.0[lane] << above).cast_signed() >> 24 & mask) as f32);
                 }
             }
+        }
+    }
+}
+
+#[inline(always)]
+fn unpack_floats(factors: &mut Factors, strip: &Strip, format: Format, negated: bool) {
+    let (in_word, sign) = ((u32::BITS / format.bits()) as usize, if negated { -1.0 } else { 1.0 });
+    for (index, word) in strip.iter().enumerate() {
+        for part in 0..in_word {
+            let values = elements(format, word, part as u32 * format.bits());
+            factors.exponents[index * in_word + part] = exponents(format, &values);
+            factors.values[index * in_word + part] = each_lane(|lane| values[lane] * sign);
         }
     }
 }

@@ -172,7 +172,9 @@ impl Copier<'_, '_> {
             tile.reduction = Some((atomic, map.element.bytes() as u8));
         }
         self.work.promotion = map.promotion;
-        Ok((tile, runs_of_box(map, corner).collect()))
+        // A store cannot end within a chunk, and so writes beyond a row of the tensor that does.
+        let unit = if copy.route == BulkRoute::Store { CHUNK_BYTES as usize } else { 1 };
+        Ok((tile, runs_of_box(map, corner).map(|run| Run { bytes: run.bytes.next_multiple_of(unit), ..run }).collect()))
     }
 
     /// A prefetch has no place in shared memory, and is only held to a size that could have one.
@@ -229,7 +231,6 @@ impl Copier<'_, '_> {
                 bad(&format_args!("it has {} dimensions, and the copy {}", map.dimensions, copy.dimensions))
             }
             Ok(map) if map.interleave != 0 => unmodelled(lane, "interleaved tensors"),
-            Ok(map) if map.steps[0] != 1 => unmodelled(lane, "an element stride in a tensor's innermost dimension"),
             Ok(map) => Ok(Some(map)),
         }
     }
@@ -248,16 +249,15 @@ impl Copier<'_, '_> {
         Ok(())
     }
 
-    /// Writes as a warp would: whole chunks, but single elements at a tensor's edge and in a reduction of integers.
+    /// Writes as a warp would: whole chunks, but single elements in a reduction of integers.
     fn write_global(&mut self, tile: &Tile, runs: &[Run]) -> Outcome<()> {
-        let (work, widest) = match tile.reduction {
+        let (work, bytes) = match tile.reduction {
             None => (Work::Store, CHUNK_BYTES as usize),
             Some((atomic @ (Atomic::FloatAdd { .. } | Atomic::FloatMin(_) | Atomic::FloatMax(_)), _)) => {
                 (Work::Atomic(atomic, false), CHUNK_BYTES as usize)
             }
             Some((atomic, bytes)) => (Work::Atomic(atomic, false), bytes.into()),
         };
-        let bytes = 1 << runs.iter().fold(widest, |sizes, run| sizes | run.bytes).trailing_zeros();
         let offsets = |&run: &Run| {
             (0..run.bytes).step_by(bytes).map(move |at| (run.address.wrapping_add(at as u64), run.start + at))
         };

@@ -26,14 +26,15 @@ fn lane_of_column(column: usize) -> usize {
     column / GROUP * GROUP + column % 2 * QUAD + column % GROUP / 2
 }
 
-/// Reads some groups of eight rows or columns. Fails with an address that is out of bounds.
+/// Reads some groups of eight rows of A, which is operand 0, or columns of B. Fails with an address that is out of bounds.
 #[inline(always)]
 fn read_strip(
     shared: &[u8],
     (descriptor, transposed): (MatrixDescriptor, bool),
     groups: std::ops::Range<usize>,
-    lane_of: impl Fn(usize) -> usize,
+    operand: usize,
 ) -> Result<Strip, u32> {
+    let lane_of = |place: usize| if operand == 0 { place } else { lane_of_column(place) };
     let mut strip = Strip::default();
     for (index, group) in groups.enumerate() {
         for (half, row) in (0..2 * GROUP).map(|row| (row / GROUP, row % GROUP)) {
@@ -116,11 +117,11 @@ impl Threads {
         ProductScratch { descriptors, factors, sums }: &mut ProductScratch,
     ) -> Outcome<()> {
         let (shared, source) = (&context.block.shared, |index| self.source(instruction, index, context));
-        let mut read = |operand: usize, groups, lane_of: fn(usize) -> usize| {
+        let mut read = |operand: usize, groups| {
             let (first, transposed) = (2 - 2 * operand, product.transposed[operand]);
             let descriptor = *descriptors[operand]
                 .get_or_insert_with(|| MatrixDescriptor::new([source(first).0[0], source(first + 1).0[0]], transposed));
-            read_strip(shared, (descriptor, transposed), groups, lane_of).or_else(|address| {
+            read_strip(shared, (descriptor, transposed), groups, operand).or_else(|address| {
                 let (MatrixDescriptor { start, leading, stride, .. }, name) = (descriptor, ["A", "B"][operand]);
                 let what = format!(
                     "has a bad matrix descriptor: {name} starts at {start:#x}, with offsets of {leading} and {stride} bytes, \
@@ -140,7 +141,7 @@ impl Threads {
             strip
         } else {
             let first = (self.number % WARPGROUP_WARPS) as usize * WARP_ROWS / GROUP;
-            read(0, first..first + WARP_ROWS / GROUP, |row| row)?
+            read(0, first..first + WARP_ROWS / GROUP)?
         };
         unpack_factors(&mut factors[0], &a, product.a, product.negated);
         let keeps = self.registers.test(*instruction.predicate_sources.first().unwrap_or(&Predicate::TRUE)) != 0;
@@ -150,7 +151,7 @@ impl Threads {
         let groups = usize::from(product.columns) / GROUP;
         for (strip, fragments) in sums.chunks_mut(words / groups * GROUPS_IN_STRIP).enumerate() {
             let first = strip * GROUPS_IN_STRIP;
-            let b = read(1, first..groups.min(first + GROUPS_IN_STRIP), lane_of_column)?;
+            let b = read(1, first..groups.min(first + GROUPS_IN_STRIP))?;
             unpack_factors(&mut factors[1], &b, product.b, false);
             accumulate(product, factors, fragments);
         }

@@ -38,10 +38,15 @@ impl Tile {
 
     /// The shared address of each chunk.
     fn places(&self) -> impl Iterator<Item = usize> + use<> {
-        let &Self { address, row_bytes, swizzle_bytes, .. } = self;
-        let rows = (address..).step_by(row_bytes.max(swizzle_bytes) as usize);
-        let chunks = rows.flat_map(move |row| (row..row + row_bytes).step_by(CHUNK));
-        chunks.map(move |chunk| swizzle(chunk, swizzle_bytes, 0) as usize)
+        let &Self { address: mut row, row_bytes, swizzle_bytes, .. } = self;
+        let mut along = 0;
+        std::iter::repeat_with(move || {
+            if along == row_bytes {
+                (row, along) = (row + row_bytes.max(swizzle_bytes), 0);
+            }
+            along += CHUNK_BYTES;
+            swizzle(row + along - CHUNK_BYTES, swizzle_bytes, 0) as usize
+        })
     }
 
     pub fn read_from(&mut self, shared: &[u8]) {
@@ -67,7 +72,7 @@ impl Tile {
     }
 }
 
-/// How many elements a box takes along a dimension.
+/// How many elements a box takes along an outer dimension. The innermost has no steps.
 fn taken(map: &TensorMap, axis: usize) -> u32 {
     map.extents[axis].div_ceil(map.steps[axis])
 }

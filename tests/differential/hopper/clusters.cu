@@ -56,7 +56,7 @@ __global__ void __cluster_dims__(4) exchange(Case which, const uint32_t *in, uin
         break;
     case FLOAT_ATOMICS:
         atomicAdd((float *)theirs + rank * 16 + t / 4, float(t));
-        atomicMax((unsigned long long *)theirs + 64 + t % 3, uint64_t(mine) << 32 | t);
+        atomicAdd((unsigned long long *)theirs + 64 + t % 3, uint64_t(mine) << 32 | t);
         break;
     case SENDS:
         bytes = THREADS * 20;

@@ -8,7 +8,7 @@ struct Shared {
     Barrier full;
 };
 struct Corner {
-    int at[5];
+    int at[5], bytes;
 };
 enum Action { LOAD, STORE, ADD, MIN, MAX, INC, DEC, AND, OR, XOR };
 
@@ -31,21 +31,20 @@ DEVICE Shared &fill_shared(const uint32_t *from) {
 #define REDUCING(which, name) \
     if (action == which) TENSOR("cp.reduce.async.bulk.tensor.2d.global.shared::cta." name ".bulk_group [%1, {%3, %4}], [%0];");
 
-// A load expects no bytes and waits for a while instead, so that the barrier shows how many came.
 DEVICE void copy_box(Shared &s, const CUtensorMap &map, int rank, Action action, Corner c, int offset, uint32_t *out) {
     uint32_t place = address(s.words) + offset;
     if (threadIdx.x == 0) {
+        s.full.arrive_expecting(action == LOAD ? c.bytes : 0);
         OF_RANK(1, "%3") OF_RANK(2, "%3, %4") OF_RANK(3, "%3, %4, %5") OF_RANK(4, "%3, %4, %5, %6")
         OF_RANK(5, "%3, %4, %5, %6, %7")
         REDUCING(ADD, "add") REDUCING(MIN, "min") REDUCING(MAX, "max") REDUCING(INC, "inc") REDUCING(DEC, "dec")
         REDUCING(AND, "and") REDUCING(OR, "or") REDUCING(XOR, "xor")
         bulk_commit(), bulk_wait<0>();
-        for (long long start = clock64(); action == LOAD && clock64() - start < 8000;) {}
+        s.full.wait(0);
     }
     __syncthreads();
     if (action != LOAD) return;
     for (int i = threadIdx.x; i < SHARED_WORDS; i += blockDim.x) out[i] = s.words[i];
-    out[SHARED_WORDS] = *(volatile uint64_t *)&s.full.state >> 21 & 0x1FFFFF;
 }
 
 __global__ void tensor_copy(TENSOR_MAP map, const uint32_t *shared, int rank, Action action, Corner c, int offset, uint32_t *out) {
@@ -70,7 +69,7 @@ __global__ void own_map(CUtensorMap *map, const uint32_t *shared, const uint32_t
     asm volatile("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;"
                  "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(map), "r"(address(s.words)) : "memory");
     __syncwarp();
-    copy_box(fill_shared(shared), *map, 3, LOAD, {28, 5, 1}, 0, out);
+    copy_box(fill_shared(shared), *map, 3, LOAD, {{28, 5, 1}, 16 * 5 * 2 * 4}, 0, out);
 }
 
 #define BULK_REDUCTIONS(X)                                                                                           \
@@ -98,9 +97,12 @@ struct Case {
     uint32_t mask = ~0u;
 };
 
-void run(std::string name, Action action, const Case &c) {
+void run(std::string name, Action action, Case c) {
+    constexpr int ELEMENT_BYTES[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
+    c.corner.bytes = c.box[0] * ELEMENT_BYTES[c.type];
+    for (int axis = 1; axis < c.rank; axis++) c.corner.bytes *= (c.box[axis] + c.steps[axis] - 1) / c.steps[axis];
     Words shared(SHARED_WORDS, 1, c.mask), initial(GLOBAL_WORDS, 2, c.mask);
-    Output<uint32_t> tensor(GLOBAL_WORDS), loaded(SHARED_WORDS + 1);
+    Output<uint32_t> tensor(GLOBAL_WORDS), loaded(SHARED_WORDS);
     CHECK(cudaMemcpy(tensor.device, initial.device, 4 * GLOBAL_WORDS, cudaMemcpyDeviceToDevice));
     CUtensorMap map;
     CHECK(tensor_map_encoder()(&map, CUtensorMapDataType(c.type), c.rank, tensor.device, c.size, c.strides, c.box, c.steps,
@@ -138,11 +140,11 @@ int main() {
     ONE(INC, c.type = 2) ONE(DEC, c.type = 2) ONE(AND, c.type = 2) ONE(OR, c.type = 4, c.size[0] = 33) ONE(XOR, c.type = 2)
 
     Words shared(SHARED_WORDS, 1), initial(GLOBAL_WORDS, 2), map(32, 3);
-    Output<uint32_t> out(SHARED_WORDS + 1);
+    Output<uint32_t> out(SHARED_WORDS);
     launch(own_map, 1, 32, sizeof(Shared), (CUtensorMap *)map.device, shared.device, initial.device, out.device);
     conclude("a map made by the kernel", out);
     auto reduce = [&](int which, std::string name, uint32_t mask) {
-        Words shared(SHARED_WORDS, 1, mask), initial(SHARED_WORDS + 1, 2, mask);
+        Words shared(SHARED_WORDS, 1, mask), initial(SHARED_WORDS, 2, mask);
         CHECK(cudaMemcpy(out.device, initial.device, 4 * out.values.size(), cudaMemcpyDeviceToDevice));
         launch(bulk_reduce, 1, 32, sizeof(Shared), shared.device, which, out.device);
         conclude("bulk " + name, out);

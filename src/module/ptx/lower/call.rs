@@ -8,7 +8,7 @@ use crate::module::ptx::syntax::{Declaration, Function, Operand};
 use crate::module::ptx::types::{StateSpace, Type};
 
 /// Where a kernel's parameters start in constant bank 0, as on sm_90.
-const FIRST_PARAMETER: u64 = 0x210;
+const FIRST_PARAMETER: u64 = crate::isa::PARAMETERS_START as u64;
 const MAX_PARAMETER_BYTES: u64 = 32_764;
 pub const STACK_ALIGNMENT: u32 = 16;
 /// Inlining stops at this many open scopes, which bounds the host's stack.

@@ -49,13 +49,21 @@ impl Decoder<'_, '_> {
     fn add(&mut self) -> Decoded<Integer> {
         if self.flag("64") {
             self.destination(2)?;
-            return (0..3).try_for_each(|_| self.source(Type::Bits, 2)).map(|()| Integer::AddWide);
+            return (0..3).try_for_each(|_| self.wide_term()).map(|()| Integer::AddWide);
         }
         self.destination(1)?;
         self.predicate_destinations(2);
         self.sources(Type::Integer, 3)?;
         self.carries_in(2);
         Ok(Integer::Add)
+    }
+
+    /// An immediate has 32 bits, and its sign fills the rest.
+    fn wide_term(&mut self) -> Decoded {
+        let Some(number) = super::super::integer(self.peek()) else { return self.source(Type::Bits, 2) };
+        self.source(Type::Bits, 1)?;
+        self.push_immediate((number >> 32) as u32);
+        Ok(())
     }
 
     fn add_two(&mut self) -> Decoded<Compute> {

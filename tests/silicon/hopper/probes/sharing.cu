@@ -16,7 +16,7 @@ struct Shared {
     uint8_t operands[64 << 10], landing[128 << 10];
     Barrier done[4][2];
 };
-constexpr uint64_t LAYOUT = 1ull << 62 | 64ull << 32 | 1 << 16, A = LAYOUT | 64, B = LAYOUT | 1024;
+constexpr uint64_t LAYOUT = 1ull << 62 | 64ull << 32 | 1 << 16, B = LAYOUT | 1024;
 
 template <bool InRegisters, int R> DEVICE void multiply(float (&d)[R], const uint32_t (&a)[4], uint64_t b) {
     if constexpr (InRegisters) from_registers(d, a, b);
@@ -51,7 +51,7 @@ template <int N, bool InRegisters> void print_queue() {
 
 enum Work { LOADS, STORES, FLOATS, INTEGERS, SPECIALS, BULK_LOADS, BULK_STORES, WORKS };
 
-// Eight operations of a warp, or 16 KiB of copies.
+// 64 operations of a warp, or 16 KiB of copies.
 template <Work work> DEVICE void other_work(Shared &s, int round, uint8_t *memory, float (&x)[8]) {
     int warp = threadIdx.x / 32 % 4, lane = threadIdx.x % 32;
     uint8_t *mine = s.landing + (warp * 2 + round % 2) * 16384, *far = memory + (warp * 16 + round % 16) * 16384;
