@@ -9,7 +9,7 @@ use super::MAX_MODULE_BYTES;
 use crate::files::{self, InputError};
 
 /// Raised whenever listings gain something.
-const REVISION: u8 = 2;
+const REVISION: u8 = 3;
 
 /// What `make` gave when it was last called with this `key`, if that is still fresh.
 pub fn cached(

@@ -12,7 +12,7 @@ use super::{Report, total};
 use crate::banks::Patterns;
 use crate::counters::{Counters, LineReport, Pipe};
 use crate::device::{LaunchReport, Limit};
-use crate::isa::{Class, Pc};
+use crate::isa::{Class, Instruction, Operation, Pc};
 use crate::module::short_name;
 
 /// All launches of one kernel.
@@ -83,10 +83,12 @@ impl KernelTotal<'_> {
     /// What to add to a pipe's name, where its use would surprise.
     pub fn remark_on(&self, pipe: Pipe) -> &'static str {
         use Class::*;
-        let mut classes = self.launches[0].code.code.iter().map(|instruction| instruction.class).peekable();
-        let is_borrowed = pipe == Pipe::Tensor
-            && classes.peek().is_some()
-            && !classes.any(|class| matches!(class, MatrixHalf | MatrixTf32 | MatrixInteger | MatrixDouble));
+        let multiplies = |instruction: &Instruction| {
+            matches!(instruction.class, MatrixHalf | MatrixTf32 | MatrixInteger | MatrixDouble)
+                || matches!(instruction.operation, Operation::Product(_))
+        };
+        let code = &self.launches[0].code.code;
+        let is_borrowed = pipe == Pipe::Tensor && !code.is_empty() && !code.iter().any(multiplies);
         if is_borrowed { " (half-precision moves and arithmetic)" } else { "" }
     }
 

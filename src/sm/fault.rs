@@ -28,10 +28,10 @@ pub struct WarpLocation {
 pub(super) fn locate(kernel: &Kernel, pc: Pc) -> String {
     let Some(origin) = kernel.origins.get(pc as usize) else { return "its end".to_owned() };
     let listed = format!("{}:{}: {}", origin.module_line.file, origin.module_line.number, origin.text);
-    match &origin.source_line {
-        Some(line) => format!("{}:{} ({listed})", line.file, line.number),
-        None => listed,
-    }
+    let Some(line) = &origin.source_line else { return listed };
+    let call = origin.inlining.last().filter(|&call| call != line);
+    let caller = call.map(|call| format!("{}:{} through ", call.file, call.number)).unwrap_or_default();
+    format!("{caller}{}:{} ({listed})", line.file, line.number)
 }
 
 pub(super) fn describe_fault(grid: &Grid, block: [u32; 3], warp: u32, pc: Pc, problem: &Problem) -> String {

@@ -23,8 +23,11 @@ use self::variables::Layout;
 use super::SyntaxError;
 use crate::isa::{Kernel, Program};
 
+/// Code that has none of these cannot learn or use a block's rank.
+const CLUSTER_WORDS: [&str; 4] = ["::cluster", "mapa.", "getctarank.", ".async.bulk"];
+
 pub fn read(file: &str, text: &str) -> Result<Program, SyntaxError> {
-    let names_clusters = ["cluster", "mapa.", "getctarank.", ".async.bulk"].into_iter().any(|word| text.contains(word));
+    let names_clusters = CLUSTER_WORDS.into_iter().any(|word| text.contains(word));
     let module = syntax::Module { names_clusters, ..parser::parse(text)? };
     let mut program = Program::default();
     let (layout, files) = (Layout::new(&module, &mut program)?, Files::new(file, &module));

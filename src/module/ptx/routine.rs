@@ -248,7 +248,9 @@ impl Step {
         match self.action {
             Action::Access(Access { kind: AccessKind::Copy { .. }, .. }, _) if space == Space::Shared => true,
             Action::Access(access, ordering) => {
-                ordering == Ordering::Strong || access.space == space || access.space == Space::Generic
+                let is_shared = |space| matches!(space, Space::Shared | Space::Cluster);
+                let overlaps = [space, Space::Generic].contains(&access.space) || is_shared(space) && is_shared(access.space);
+                ordering == Ordering::Strong || overlaps
             }
             _ => self.has_effect() && self.compute().is_none(),
         }
@@ -327,6 +329,8 @@ pub struct Routine {
     pub is_predicate: Vec<bool>,
     /// The local memory of one activation.
     pub stack_bytes: u32,
+    /// Whether a generic address in the shared window may be another block's.
+    pub reaches_peers: bool,
 }
 
 impl Routine {

@@ -69,7 +69,8 @@ impl Threads {
             (lanes & lanes_where(|lane| outcomes.0[lane] == 0), &context.scratch.shared_addresses);
         let (operands, first) = (self.source(instruction, ADDRESS_SOURCES, context), first_lane(failed));
         let phase = Phase { address: addresses.0[first], operand: operands.0[first], lanes };
-        let alike = lanes_where(|lane| (addresses.0[lane] == phase.address) & (operands.0[lane] == phase.operand));
+        // Lanes that fail at one barrier all wait for its current phase, whatever else their operands hold.
+        let alike = lanes_where(|lane| addresses.0[lane] == phase.address);
         self.failed_try = (failed != 0).then_some(FailedTry {
             cycle: context.now,
             pc: self.paths.pc - 1,

@@ -66,7 +66,7 @@ impl<'a> Lowering<'a, '_> {
     fn kernel_parameters(&mut self, parameters: &'a [Declaration<'a>]) -> Lowered {
         let mut end: u64 = 0;
         for parameter in parameters {
-            let start = end.next_multiple_of(parameter.alignment);
+            let start = (FIRST_PARAMETER + end).next_multiple_of(parameter.alignment) - FIRST_PARAMETER;
             end = start + parameter.bytes;
             if end > MAX_PARAMETER_BYTES {
                 return malformed(format!("the parameters take more than {MAX_PARAMETER_BYTES} bytes"));

@@ -61,7 +61,7 @@ impl Unlinked {
 
 pub fn lower<'a>(unit: &mut Unit<'a>, function: &'a Function<'a>) -> Result<Unlinked, SyntaxError> {
     let origin = unit.add_site(Site { text: function.name, line: function.line, location: None });
-    let mut routine = Routine::default();
+    let mut routine = Routine { reaches_peers: unit.module.names_clusters, ..Routine::default() };
     let block = routine.new_block(0, origin);
     let [frame, stack, dynamic_shared] = [(); 3].map(|()| Input::new(routine.new_value(false)));
     let carry = Input::new(routine.new_value(true));

@@ -26,7 +26,8 @@ impl Folder<'_> {
                 access.kind = AccessKind::Atomic(Atomic::Count);
             }
             (Space::Generic, ..) if let Some(space) = self.window(inputs[1]) => {
-                (access.space, inputs[1]) = (space, ZERO)
+                let may_be_remote = space == Space::Shared && self.routine.reaches_peers;
+                (access.space, inputs[1]) = (if may_be_remote { Space::Cluster } else { space }, ZERO)
             }
             (Space::Global | Space::Generic, ..)
                 if let Some((base, offset)) = self.wide_offset([inputs[0], inputs[1]]) =>

@@ -50,7 +50,7 @@ struct Facts {
 }
 
 pub struct Folder<'a> {
-    routine: &'a mut Routine,
+    pub routine: &'a mut Routine,
     structure: Structure,
     pub bits: PossibleBits,
     facts: Vec<Facts>,
