@@ -114,7 +114,8 @@ impl Engine {
     fn check_for_endless_waits(&mut self, frozen: &Frozen) -> Result<(), Stop> {
         let Model { mbarrier, sm, block_clusters, .. } = &frozen.model;
         // What would end a wait can be on its way for this long.
-        let patience = WAIT_CHECK_CYCLES + 2 * (mbarrier.sleep_cycles + sm.barrier_latency + block_clusters.signal_latency);
+        let patience =
+            WAIT_CHECK_CYCLES + 2 * (mbarrier.sleep_cycles + sm.barrier_latency + block_clusters.signal_latency);
         let (since, known) = *self.watchdog.last_check.get_or_insert((self.now, None));
         if self.now - since < patience {
             return Ok(());

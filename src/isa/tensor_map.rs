@@ -8,6 +8,7 @@ use super::{Atomic, CHUNK_BYTES, Format, Number};
 pub const MAX_DIMENSIONS: usize = 5;
 const MAX_BOX: u32 = 256;
 const MAX_STEP: u32 = 8;
+const FIRST_EXTENT_BYTE: usize = 55;
 const STRIDE_BITS: u32 = 40;
 
 pub type TensorMapWords = [u32; 32];
@@ -190,7 +191,8 @@ impl TensorMap {
         for axis in 0..self.dimensions {
             words[8 + axis] = (self.sizes[axis] - 1) as u32;
             words[13] |= (self.steps[axis] - 1) << (3 * axis);
-            words[13 + (axis + 3) / 4] |= (self.extents[axis] - 1) << ((axis + 3) % 4 * 8);
+            let byte = FIRST_EXTENT_BYTE + axis;
+            words[byte / 4] |= (self.extents[axis] - 1) << (byte % 4 * 8);
             words[16] = words[16].wrapping_mul(self.extents[axis] / self.steps[axis]);
         }
         words[18] = if self.swizzle == 0 { CHUNK_BYTES } else { 8 * self.swizzle_bytes() };
@@ -206,7 +208,7 @@ impl TensorMap {
             dimensions: field(2, 4, 3) as usize + 1,
             sizes: array::from_fn(|axis| u64::from(words[8 + axis]) + 1),
             strides: array::from_fn(|axis| u64::from(words[3 + axis]) << 4 | u64::from(field(7, 4 * axis, 4)) << 36),
-            extents: array::from_fn(|axis| field(13 + (axis + 3) / 4, (axis + 3) % 4 * 8, 8) + 1),
+            extents: array::from_fn(|axis| FIRST_EXTENT_BYTE + axis).map(|byte| field(byte / 4, byte % 4 * 8, 8) + 1),
             steps: array::from_fn(|axis| field(13, 3 * axis, 3) + 1),
             interleave: field(2, 11, 2),
             swizzle: field(2, 13, 2),

@@ -67,10 +67,15 @@ fn the_programs_print_the_cards_output_and_their_cycle_error_has_not_risen() {
 
 #[test]
 fn the_summary_the_page_and_the_trace_show_the_units() {
-    let (project, scenario) = (Project::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/machine/kernels/hopper.toml"));
+    let (project, scenario) =
+        (Project::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/machine/kernels/hopper.toml"));
     let lines = ["cluster 2", "144 products", "Bulk copies", "between blocks"];
     project.warploom(&format!("run {scenario} --trace trace.json --html page.html")).expect(0, &lines);
     let (trace, page) = (project.read("trace.json"), project.read("page.html"));
-    assert!(["warpgroup products", "bulk copies, row 1", "IGMMA", "UTMALDG", "gmma"].iter().all(|name| trace.contains(name)));
+    assert!(
+        ["warpgroup products", "bulk copies, row 1", "IGMMA", "UTMALDG", "gmma"]
+            .iter()
+            .all(|name| trace.contains(name))
+    );
     assert!(lines[1..].iter().all(|line| page.contains(line)));
 }

@@ -21,30 +21,30 @@ fn stops(kernel: &str, cause: StopCause, words: &[&str]) -> [Report; 2] {
 }
 
 impl Source {
-/// Demands the cause, the kernel's name, its marked lines and the words, from SASS and from PTX.
-#[track_caller]
-pub fn stops(&self, kernel: &str, cause: StopCause, words: &[&str]) -> [Report; 2] {
-    let launch = format!("{{ kernel = '{kernel}', {} }}", self.launch);
-    let text = format!(
-        "hardware = {{ sm.count = 2, interconnect.clusters = 1 }}
+    /// Demands the cause, the kernel's name, its marked lines and the words, from SASS and from PTX.
+    #[track_caller]
+    pub fn stops(&self, kernel: &str, cause: StopCause, words: &[&str]) -> [Report; 2] {
+        let launch = format!("{{ kernel = '{kernel}', {} }}", self.launch);
+        let text = format!(
+            "hardware = {{ sm.count = 2, interconnect.clusters = 1 }}
         buffers.data = {{ type = 'i32', count = 192 }}
         launch = [{launch}, {launch}]
         check = [{{ buffer = 'data', values = [0] }}]"
-    );
-    let marked = (1..).zip(self.text.lines()).filter(|(_, line)| line.ends_with(&format!("// stops: {kernel}")));
-    let mut expected: Vec<String> = marked.map(|(number, _)| format!("{}:{number} ", self.name)).collect();
-    expected.extend(words.iter().map(|word| word.to_string()).chain([format!("`{kernel}`")]));
+        );
+        let marked = (1..).zip(self.text.lines()).filter(|(_, line)| line.ends_with(&format!("// stops: {kernel}")));
+        let mut expected: Vec<String> = marked.map(|(number, _)| format!("{}:{number} ", self.name)).collect();
+        expected.extend(words.iter().map(|word| word.to_string()).chain([format!("`{kernel}`")]));
 
-    let scenario = Scenario::of(self.name, &text);
-    [Isa::Sass, Isa::Ptx].map(|isa| {
-        let report = scenario.simulation().isa(isa).max_cycles(100_000).run().unwrap();
-        let stop = report.stopped.as_ref().unwrap_or_else(|| panic!("{kernel} did not stop as {isa}"));
-        assert!(stop.cause == cause && expected.iter().all(|word| stop.message.contains(word)), "{isa}: {stop:?}");
-        assert_eq!((report.launches.len(), report.checks.len()), (1, 0), "nothing runs after a stop");
-        assert_accounted_for(&report);
-        report
-    })
-}
+        let scenario = Scenario::of(self.name, &text);
+        [Isa::Sass, Isa::Ptx].map(|isa| {
+            let report = scenario.simulation().isa(isa).max_cycles(100_000).run().unwrap();
+            let stop = report.stopped.as_ref().unwrap_or_else(|| panic!("{kernel} did not stop as {isa}"));
+            assert!(stop.cause == cause && expected.iter().all(|word| stop.message.contains(word)), "{isa}: {stop:?}");
+            assert_eq!((report.launches.len(), report.checks.len()), (1, 0), "nothing runs after a stop");
+            assert_accounted_for(&report);
+            report
+        })
+    }
 }
 
 #[test]

@@ -5,7 +5,11 @@ use warploom::{Isa, Simulation, Stall, StopCause};
 use crate::faults::Source;
 use crate::{Scenario, finish, result};
 
-const SOURCE: Source = Source { name: "hopper.cu", text: include_str!("kernels/hopper.cu"), launch: "grid = 2, block = 128, args = ['data']" };
+const SOURCE: Source = Source {
+    name: "hopper.cu",
+    text: include_str!("kernels/hopper.cu"),
+    launch: "grid = 2, block = 128, args = ['data']",
+};
 const BLOCKS: usize = 12;
 
 fn units() -> Simulation {

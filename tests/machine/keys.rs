@@ -49,7 +49,8 @@ fn run_on(hopper: bool, settings: &[&str]) -> Outcome {
 
 /// What can be seen of a run, or `None` if the model is refused. Demands the right memory of one that ends.
 fn observe(hopper: bool, settings: &[&str]) -> Option<Value> {
-    static MEMORY: LazyLock<[Vec<Vec<u8>>; 2]> = LazyLock::new(|| [false, true].map(|hopper| run_on(hopper, &[]).unwrap().1));
+    static MEMORY: LazyLock<[Vec<Vec<u8>>; 2]> =
+        LazyLock::new(|| [false, true].map(|hopper| run_on(hopper, &[]).unwrap().1));
     match run_on(hopper, settings) {
         Ok((report, memory)) => {
             assert_accounted_for(&report);

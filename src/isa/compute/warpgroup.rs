@@ -232,3 +232,34 @@ fn bit_sums((a, row): (&Factors, usize), b: &Factors, old: &Lanes) -> Lanes {
     let common = |lane: usize| a.words.iter().zip(&b.words).map(move |(a, b)| (a.0[row] & b.0[lane]).count_ones());
     Lanes::from_fn(|lane| common(lane).fold(old.0[lane], u32::wrapping_add))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::isa::WARP_SIZE;
+
+    /// Words whose halves are finite in either 16-bit format, and far apart in size.
+    fn strip(seed: u32) -> Strip {
+        let word =
+            |place: usize| (place as u32 + seed).wrapping_mul(0x9E37_79B1).rotate_left(13).wrapping_mul(0x85EB_CA6B);
+        std::array::from_fn(|index| Lanes::from_fn(|lane| word(index * WARP_SIZE + lane) & 0x9FFF_9FFF | 0x2000_2000))
+    }
+
+    #[test]
+    fn the_vector_sums_equal_those_of_any_terms() {
+        let mut factors = [Factors::default(), Factors::default()];
+        for (seed, format) in (0..40).zip([Format::F16, Format::Bf16].into_iter().cycle()) {
+            for (side, factors) in (0..).zip(&mut factors) {
+                unpack_factors(factors, &strip(1000 * seed + 500 * side), Number::Float(format), seed % 3 == side);
+            }
+            let ([a, b], row) = (&factors, seed as usize % WARP_ROWS);
+            let old = each_lane(|lane| a.values[1][lane] * b.values[2][lane]);
+            let of_old = exponents(Format::F32, &old);
+            let largest =
+                |lane| (0..16).map(|k| a.exponents[k][row] + b.exponents[k][lane]).fold(of_old[lane], i16::max);
+            assert!((0..WARP_SIZE).all(|lane| MODERATE.contains(&largest(lane))));
+            let units = each_lane(|lane| i32::from(largest(lane)) - 25);
+            assert_eq!(moderate_terms::<16>((a, row), b, &old, &units), any_terms(16, (a, row), b, &old, &units));
+        }
+    }
+}

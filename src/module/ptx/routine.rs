@@ -249,7 +249,8 @@ impl Step {
             Action::Access(Access { kind: AccessKind::Copy { .. }, .. }, _) if space == Space::Shared => true,
             Action::Access(access, ordering) => {
                 let is_shared = |space| matches!(space, Space::Shared | Space::Cluster);
-                let overlaps = [space, Space::Generic].contains(&access.space) || is_shared(space) && is_shared(access.space);
+                let overlaps =
+                    [space, Space::Generic].contains(&access.space) || is_shared(space) && is_shared(access.space);
                 ordering == Ordering::Strong || overlaps
             }
             _ => self.has_effect() && self.compute().is_none(),

@@ -92,8 +92,8 @@ pub fn runs_of_box(map: &TensorMap, corner: [i32; MAX_DIMENSIONS]) -> impl Itera
     let (first, end) = (left.max(0), (left + i64::from(map.extents[0])).min(map.sizes[0] as i64));
     (0..if first < end { rows(map) as u32 } else { 0 }).filter_map(move |row| {
         let (mut address, mut rest) = (map.address.wrapping_add((first * element) as u64), row);
-        for axis in 1..map.dimensions {
-            let along = i64::from(corner[axis]) + i64::from(rest % taken(map, axis) * map.steps[axis]);
+        for (axis, &first) in (1..map.dimensions).zip(&corner[1..]) {
+            let along = i64::from(first) + i64::from(rest % taken(map, axis) * map.steps[axis]);
             let along = u64::try_from(along).ok().filter(|&along| along < map.sizes[axis])?;
             (address, rest) =
                 (address.wrapping_add(along.wrapping_mul(map.strides[axis - 1])), rest / taken(map, axis));

@@ -3,19 +3,18 @@
 //! A cluster, which is most often one block, normally runs from start to end before the next. One that does not end within
 //! its turn stays resident, as many as the card holds, so that blocks can wait for each other.
 
+mod cluster;
+
 use std::collections::VecDeque;
-use std::hash::Hasher;
 
-use rustc_hash::FxHasher;
-
+use self::cluster::{Cluster, State};
 use crate::isa::Operation;
 use crate::memory::{self, Journal};
 use crate::model::Model;
-use crate::sm::execute::{BlockContents, BlockName, Context, Effect, FaultKind, Scratch, Threads};
-use crate::sm::fault::{describe_fault, describe_lost_access, describe_wait, locate};
+use crate::sm::execute::{Context, Effect, FaultKind, Scratch};
+use crate::sm::fault::{describe_fault, describe_lost_access};
 use crate::sm::frozen::Frozen;
 use crate::sm::grid::Grid;
-use crate::sm::sync::barriers::Barriers;
 
 /// The instructions that a warp runs before it lets others, in case it is waiting for them.
 const WARP_TURN: u64 = 1 << 10;
@@ -51,34 +50,6 @@ pub struct Untimed {
     pub finished: u64,
     /// The warp instructions that it has run.
     pub instructions: u64,
-}
-
-#[derive(Default)]
-struct Cluster {
-    /// Its place among the resident ones.
-    seat: usize,
-    /// By rank.
-    blocks: Vec<Block>,
-    instructions: u64,
-    slept: u64,
-    /// A hash of its registers at the end of its last turn, if its warps did nothing but wait then.
-    waiting_state: Option<u64>,
-}
-
-#[derive(Default)]
-struct Block {
-    contents: BlockContents,
-    warps: Vec<(Threads, State)>,
-    barriers: Barriers,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum State {
-    #[default]
-    Ready,
-    AtBarrier,
-    AtCluster,
-    Finished,
 }
 
 impl Untimed {
@@ -142,16 +113,16 @@ impl Untimed {
             if cluster.has_ended() {
                 return Ok(Pace::Ended);
             } else if cluster.instructions == before {
-                return deadlock(self.whereabouts(cluster));
+                return deadlock(cluster.whereabouts(&self.grid.kernel));
             } else if cluster.instructions / cluster.blocks.len() as u64 > self.max_instructions {
-                return Err(Halt::Limit(format!("past the cycle limit in {}", self.whereabouts(cluster))));
+                return Err(Halt::Limit(format!("past the cycle limit in {}", cluster.whereabouts(&self.grid.kernel))));
             } else if gives_way {
                 return Ok(Pace::Polling);
             }
         }
         let state = cluster.waiting_state(self.start + before + cluster.slept);
         if std::mem::replace(&mut cluster.waiting_state, state) == state && state.is_some() {
-            return deadlock(self.whereabouts(cluster));
+            return deadlock(cluster.whereabouts(&self.grid.kernel));
         }
         Ok(Pace::Running)
     }
@@ -254,82 +225,5 @@ impl Untimed {
             cluster.blocks[usize::from(to.rank)].contents.take_signal(signal);
         }
         Ok(())
-    }
-
-    fn whereabouts(&self, cluster: &Cluster) -> String {
-        let (kernel, name) = (&self.grid.kernel, crate::module::short_name(&self.grid.kernel.name));
-        let of_block = |Block { contents, warps, .. }: &Block| {
-            let place = |(threads, state): &(Threads, State)| {
-                let wait =
-                    describe_wait(threads, contents, *state == State::AtCluster).filter(|_| *state != State::AtBarrier);
-                let pc = match (state, threads.failed_try) {
-                    (State::Ready, failed) => failed.map_or(threads.paths.pc, |failed| failed.pc),
-                    _ => threads.paths.pc - 1,
-                };
-                format!(
-                    "\n  warp {} {}at {}",
-                    threads.number,
-                    wait.map(|wait| wait + " ").unwrap_or_default(),
-                    locate(kernel, pc)
-                )
-            };
-            let places = String::from_iter(warps.iter().filter(|(_, state)| *state != State::Finished).map(place));
-            format!("block {:?} of `{name}`, which runs functionally{places}", contents.index)
-        };
-        Vec::from_iter(cluster.blocks.iter().filter(|block| block.contents.is_resident).map(of_block)).join("\nand ")
-    }
-}
-
-impl Cluster {
-    fn start(&mut self, grid: &Grid, number: u64) {
-        (self.instructions, self.slept, self.waiting_state) = (0, 0, None);
-        self.blocks.resize_with(grid.shape.cluster_blocks() as usize, Block::default);
-        for (rank, block) in (0..).zip(&mut self.blocks) {
-            block.start(grid, BlockName { rank, cluster: number, ..BlockName::default() });
-        }
-    }
-
-    fn has_ended(&self) -> bool {
-        self.blocks.iter().all(|block| block.barriers.running == 0)
-    }
-
-    /// A hash of the registers, if each warp that can run has tried something in vain from `since` on.
-    fn waiting_state(&self, since: u64) -> Option<u64> {
-        let (mut hasher, warps) = (FxHasher::default(), self.blocks.iter().flat_map(|block| &block.warps));
-        for (threads, _) in warps.filter(|(_, state)| *state == State::Ready) {
-            threads.failed_try.filter(|failed| failed.cycle >= since)?;
-            threads.hash_registers(&mut hasher);
-        }
-        Some(hasher.finish())
-    }
-}
-
-impl Block {
-    fn start(&mut self, grid: &Grid, name: BlockName) {
-        self.barriers.reset(grid.shape.warps());
-        self.contents.start(grid, name, Default::default());
-        self.warps.resize_with(grid.shape.warps() as usize, Default::default);
-        for (number, (threads, state)) in (0..).zip(&mut self.warps) {
-            threads.start(grid, number, name.rank);
-            *state = State::Ready;
-        }
-    }
-
-    #[inline]
-    fn can_run(&mut self, warp: usize) -> bool {
-        let state = &mut self.warps[warp].1;
-        if *state == State::AtCluster && self.contents.is_cluster_barrier_open(warp as u32) {
-            *state = State::Ready;
-        }
-        *state == State::Ready
-    }
-
-    #[inline]
-    fn try_to_open(&mut self, number: usize) {
-        let Some(barrier) = self.barriers.try_to_open(number) else { return };
-        for warp in barrier.waiting.iter() {
-            let (threads, state) = &mut self.warps[warp];
-            (threads.barrier.outcome, *state) = (barrier.votes, State::Ready);
-        }
     }
 }

@@ -1,0 +1,116 @@
+//! The state of a cluster that runs functionally, and what its warps wait for.
+
+use std::hash::Hasher;
+
+use rustc_hash::FxHasher;
+
+use crate::isa::Kernel;
+use crate::sm::execute::{BlockContents, BlockName, Threads};
+use crate::sm::fault::{describe_wait, locate};
+use crate::sm::grid::Grid;
+use crate::sm::sync::barriers::Barriers;
+
+#[derive(Default)]
+pub struct Cluster {
+    /// Its place among the resident ones.
+    pub seat: usize,
+    /// By rank.
+    pub blocks: Vec<Block>,
+    pub instructions: u64,
+    pub slept: u64,
+    /// A hash of its registers at the end of its last turn, if its warps did nothing but wait then.
+    pub waiting_state: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Block {
+    pub contents: BlockContents,
+    pub warps: Vec<(Threads, State)>,
+    pub barriers: Barriers,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum State {
+    #[default]
+    Ready,
+    AtBarrier,
+    AtCluster,
+    Finished,
+}
+
+impl Cluster {
+    pub fn start(&mut self, grid: &Grid, number: u64) {
+        (self.instructions, self.slept, self.waiting_state) = (0, 0, None);
+        self.blocks.resize_with(grid.shape.cluster_blocks() as usize, Block::default);
+        for (rank, block) in (0..).zip(&mut self.blocks) {
+            block.start(grid, BlockName { rank, cluster: number, ..BlockName::default() });
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.blocks.iter().all(|block| block.barriers.running == 0)
+    }
+
+    /// A hash of the registers, if each warp that can run has tried something in vain from `since` on.
+    pub fn waiting_state(&self, since: u64) -> Option<u64> {
+        let (mut hasher, warps) = (FxHasher::default(), self.blocks.iter().flat_map(|block| &block.warps));
+        for (threads, _) in warps.filter(|(_, state)| *state == State::Ready) {
+            threads.failed_try.filter(|failed| failed.cycle >= since)?;
+            threads.hash_registers(&mut hasher);
+        }
+        Some(hasher.finish())
+    }
+
+    pub fn whereabouts(&self, kernel: &Kernel) -> String {
+        let name = crate::module::short_name(&kernel.name);
+        let of_block = |Block { contents, warps, .. }: &Block| {
+            let place = |(threads, state): &(Threads, State)| {
+                let wait =
+                    describe_wait(threads, contents, *state == State::AtCluster).filter(|_| *state != State::AtBarrier);
+                let pc = match (state, threads.failed_try) {
+                    (State::Ready, failed) => failed.map_or(threads.paths.pc, |failed| failed.pc),
+                    _ => threads.paths.pc - 1,
+                };
+                format!(
+                    "\n  warp {} {}at {}",
+                    threads.number,
+                    wait.map(|wait| wait + " ").unwrap_or_default(),
+                    locate(kernel, pc)
+                )
+            };
+            let places = String::from_iter(warps.iter().filter(|(_, state)| *state != State::Finished).map(place));
+            format!("block {:?} of `{name}`, which runs functionally{places}", contents.index)
+        };
+        Vec::from_iter(self.blocks.iter().filter(|block| block.contents.is_resident).map(of_block)).join("\nand ")
+    }
+}
+
+impl Block {
+    fn start(&mut self, grid: &Grid, name: BlockName) {
+        self.barriers.reset(grid.shape.warps());
+        self.contents.start(grid, name, Default::default());
+        self.warps.resize_with(grid.shape.warps() as usize, Default::default);
+        for (number, (threads, state)) in (0..).zip(&mut self.warps) {
+            threads.start(grid, number, name.rank);
+            *state = State::Ready;
+        }
+    }
+
+    #[inline]
+    pub fn can_run(&mut self, warp: usize) -> bool {
+        let state = &mut self.warps[warp].1;
+        if *state == State::AtCluster && self.contents.is_cluster_barrier_open(warp as u32) {
+            *state = State::Ready;
+        }
+        *state == State::Ready
+    }
+
+    #[inline]
+    pub fn try_to_open(&mut self, number: usize) {
+        let Some(barrier) = self.barriers.try_to_open(number) else { return };
+        for warp in barrier.waiting.iter() {
+            let (threads, state) = &mut self.warps[warp];
+            (threads.barrier.outcome, *state) = (barrier.votes, State::Ready);
+        }
+    }
+}
