@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccessKind, Barrier, Collective, Compute, Convert, Expanded, Format, Instruction, Kernel, Number, Operation, Pack,
-    Transcendental,
+    AccessKind, Barrier, Bulk, BulkRoute, Collective, Compute, Convert, Expanded, Format, Instruction, Kernel, Number,
+    Operation, Pack, Transcendental,
 };
 
 /// A kind of instruction that a model can say it `lacks`.
@@ -52,6 +52,9 @@ impl Instruction {
                 _ => return false,
             },
             Operation::Product(_) | Operation::SetRegisters(_) => Feature::Warpgroups,
+            Operation::Bulk(Bulk::Copy(copy)) if copy.route == BulkRoute::Send && feature == Feature::Clusters => {
+                feature
+            }
             Operation::Bulk(_) => Feature::BulkCopies,
             Operation::ArriveAtCluster | Operation::WaitAtCluster => Feature::Clusters,
             Operation::Barrier(Barrier::Count | Barrier::All | Barrier::Any) => Feature::BarrierReductions,

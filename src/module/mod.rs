@@ -77,7 +77,7 @@ impl Extension {
 
 /// Whether a part of an instruction's name, in SASS or PTX, is a hint that the machine does not act on.
 pub fn is_idle_hint(part: &str) -> bool {
-    ["PREEXIT", "launch_dependents", "RML2", "discard", "applypriority", "L2::cache_hint"].contains(&part)
+    ["PREEXIT", "launch_dependents", "RML2", "DML2", "discard", "applypriority", "L2::cache_hint"].contains(&part)
         || part.starts_with("L2::evict")
 }
 

@@ -116,3 +116,11 @@ fn impossible_clusters_and_tensor_maps_are_refused_by_cause() {
         assert!(format!("{refusal:?}{refusal}").contains(cause), "{to}: {refusal}");
     }
 }
+
+#[test]
+fn a_block_without_a_cluster_can_copy_to_itself() {
+    let text = "buffers.data = { type = 'i32', count = 32 }
+        launch = [{ kernel = 'sends_to_itself', grid = 1, block = 32, args = ['data'] }]";
+    let (_, [data]) = finish(&Scenario::of("hopper.cu", text).simulation(), ["data"]);
+    assert_eq!(data, Vec::from_iter(1..=32));
+}

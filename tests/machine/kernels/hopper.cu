@@ -117,3 +117,15 @@ extern "C" __global__ void __maxnreg__(64) registers_never_come(int *data) {
     grow_registers<128>(); // stops: registers_never_come
     data[threadIdx.x] = 1;
 }
+
+extern "C" __global__ void sends_to_itself(int *data) {
+    __shared__ __align__(16) int from[32], to[32];
+    __shared__ Barrier full;
+    from[threadIdx.x] = threadIdx.x + 1;
+    if (threadIdx.x == 0) full.init(1), full.arrive_expecting(sizeof to);
+    fence_async();
+    __syncthreads();
+    if (threadIdx.x == 0) bulk_send(0, to, from, sizeof to, full);
+    full.wait(0);
+    data[threadIdx.x] = to[threadIdx.x];
+}

@@ -252,9 +252,9 @@ impl<'a> Lowering<'a, '_> {
         Ok(())
     }
 
-    /// It leaves the bytes undetermined, so they may as well stay as they are.
+    /// Hints on a line. A discard leaves its bytes undetermined, so they may as well stay as they are.
     pub fn discard(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["global", "L2"]).is_some() {}
+        while form.one_of(&["global", "L2", "L2::evict_normal"]).is_some() {}
         form.operands::<2>()?;
         self.machine(Operation::Nop, Class::Other, &[]);
         Ok(())

@@ -199,7 +199,7 @@ impl<'a> Lowering<'a, '_> {
             "cvta" => self.convert_address(form),
             "isspacep" => self.test_space(form),
             "prefetch" | "prefetchu" => self.prefetch(form),
-            "discard" => self.discard(form),
+            "discard" | "applypriority" => self.discard(form),
             "createpolicy" => self.create_policy(form),
             "cp" => self.asynchronous_copy(form),
             "tex" => self.texture(form),

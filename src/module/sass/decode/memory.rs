@@ -261,7 +261,7 @@ impl Decoder<'_, '_> {
     }
 
     fn cache_control(&mut self) -> Decoded<(Operation, Class)> {
-        let prefetches = self.required(&[("PF1", true), ("PF2", true), ("RML2", false)])?;
+        let prefetches = self.required(&[("PF1", true), ("PF2", true), ("RML2", false), ("DML2", false)])?;
         let access = self.access(AccessKind::Prefetch, Space::Generic, 1)?;
         // A discarded line's contents are undefined, so they may as well stay.
         Ok(if prefetches { (Operation::Access(access), Class::Memory) } else { (Operation::Nop, Class::Other) })
