@@ -30,12 +30,12 @@ fn a_mistake_is_shown_at_its_line() {
 
 #[test]
 fn all_unsupported_instructions_are_refused_at_once_and_only_at_launch() {
-    let body = "wgmma.fence.sync.aligned;\nbarrier.cluster.arrive;\nadd.u32.sideways a, a, 1;";
+    let body = "vadd.u32.u32.u32 a, a, a;\nistypep.texref p, a;\nadd.u32.sideways a, a, 1;";
     let error = try_run(module("", body), 1).unwrap_err();
     for (line, text) in (4..).zip(body.lines()) {
         assert!(error.contains(&format!("k.ptx:{line}")) && error.contains(text.trim_end_matches(';')), "{error}");
     }
-    assert_eq!(run(".entry other() { wgmma.fence.sync.aligned; }", "").1[31], 31);
+    assert_eq!(run(".entry other() { brkpt.now; }", "").1[31], 31);
 }
 
 #[test]
