@@ -43,7 +43,7 @@ mod study;
 
 pub use counters::{Counters, Declaration, InstructionReport, LineReport, MemoryLevel, MemoryQueue, Pipe, Stall};
 pub use cuda::{ProgramReport, RefusedLaunch};
-pub use device::{CopyReport, LaunchReport, Limit, Occupancy, Route, StopCause};
+pub use device::{CopyReport, LaunchReport, Limit, Occupancy, Route, Shortcut, StopCause};
 pub use files::InputError;
 pub use isa::Class;
 pub use memory::{MemoryEvent, MemoryOperation, MemoryTrace, TraceLevel};

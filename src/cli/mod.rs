@@ -15,6 +15,7 @@ mod policies;
 mod program;
 mod progress;
 mod run;
+mod stubs;
 mod sweep;
 mod validate;
 
@@ -57,6 +58,7 @@ enum Command {
     Calibrate(calibrate::Arguments),
     Measure(measure::Arguments),
     Compile(compile::Arguments),
+    Stubs(stubs::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -120,6 +122,7 @@ fn perform(command: Command, policies: Arc<Policies>) -> Result<ExitCode, InputE
         Command::Measure(arguments) => arguments.run(),
         Command::Calibrate(arguments) => arguments.run(&policies),
         Command::Compile(arguments) => arguments.run(),
+        Command::Stubs(arguments) => arguments.run(),
         Command::Completions(arguments) => arguments.run(),
     };
     status.map(Into::into)

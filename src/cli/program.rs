@@ -36,11 +36,14 @@ pub struct ProgramArguments {
     /// End the program, with a report, after this many timed warp instructions
     #[arg(long, value_name = "N", help_heading = SAMPLING)]
     max_instructions: Option<NonZeroU64>,
+    /// Simulate the cycles of large fills and of repeated launches too
+    #[arg(long, help_heading = SAMPLING)]
+    time_all: bool,
 }
 
 impl ProgramArguments {
     pub fn execution(self, file: PathBuf, arguments: Vec<OsString>, choices: Choices) -> Result<Execution, InputError> {
-        let Self { padding, macros, includes, nvcc, kernels, launches, max_instructions } = self;
+        let Self { padding, macros, includes, nvcc, kernels, launches, max_instructions, time_all } = self;
         arguments.iter().try_for_each(|argument| files::claim_input(argument.as_ref()))?;
         let macros = macros.iter().map(|definition| format!("-D{definition}"));
         let nvcc = macros.chain(includes.iter().map(|folder| format!("-I{folder}"))).chain(nvcc).collect();
@@ -54,7 +57,7 @@ impl ProgramArguments {
                 padding,
                 nvcc,
             },
-            sampling: Sampling { kernels, launches, max_instructions, first_launches: Vec::new() },
+            sampling: Sampling { kernels, launches, max_instructions, time_all, first_launches: Vec::new() },
             choices,
         })
     }

@@ -32,7 +32,7 @@ pub struct Card<'a> {
     pub(super) device_reports: BTreeMap<u64, DeviceReport>,
     /// Made before the program starts, so that a model that cannot be built is refused first.
     first_device: Option<Device>,
-    options: &'a Options,
+    options: Options,
     sampling: &'a Sampling,
     new_watch: NewWatch<'a>,
     /// Launches of the kernels that the sampling names.
@@ -50,6 +50,10 @@ impl<'a> Card<'a> {
         sampling: &'a Sampling,
         new_watch: NewWatch<'a>,
     ) -> Result<Self, Refusal> {
+        // These follow every access.
+        let is_watched = options.recording.races || options.recording.trace.is_some() || options.memory_tap.is_some();
+        let shortcuts = !is_watched && !sampling.time_all && sampling.first_launches.is_empty();
+        let options = Options { shortcuts, ..options.clone() };
         Ok(Self {
             stop: None,
             program: ProgramReport::default(),
@@ -60,7 +64,7 @@ impl<'a> Card<'a> {
             streams: 1,
             watch: None,
             device_reports: BTreeMap::new(),
-            first_device: Some(Device::new(model, options)?),
+            first_device: Some(Device::new(model, &options)?),
             options,
             sampling,
             new_watch,
@@ -71,7 +75,7 @@ impl<'a> Card<'a> {
     }
 
     pub(super) fn new_device(&mut self) -> Result<Device, Refusal> {
-        self.first_device.take().map_or_else(|| Device::new(self.model, self.options), Ok)
+        self.first_device.take().map_or_else(|| Device::new(self.model, &self.options), Ok)
     }
 
     /// Counts a launch, and says whether it is to run without timing.

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use bytemuck::Pod;
 
 use super::error::{Error, Outcome, require};
-use super::protocol::{self, Header, Kind, Words};
+use super::protocol::{self, DRIVER, Header, Kind, Words};
 
 pub const PAGE_BYTES: u64 = 4096;
 /// Linux maps nothing this low, so such an address is a null pointer with an offset.
@@ -24,15 +24,15 @@ pub enum Message {
 
 pub struct Identity {
     pub id: u64,
-    /// The major version of CUDA that the program was built with.
-    pub version: u64,
     /// The number of the process that it was forked from, and whether that had used the device.
     pub parent: Option<(u64, bool)>,
 }
 
-/// A call of the runtime, as it arrives.
+/// A call, as it arrives.
 pub struct Request {
     pub name: String,
+    /// The major version of the runtime that it is a call of, unless it is one of the driver.
+    pub runtime: Option<u64>,
     pub words: Words,
     pub thread: u64,
     pub process: u64,
@@ -48,15 +48,17 @@ impl Host {
     pub fn next_message(&self) -> io::Result<Message> {
         let header = protocol::receive(&self.0)?;
         let ([first, second], bytes) = (header.values, header.bytes(&self.0)?);
-        match (header.kind, bytes.split_at_checked(size_of::<Words>())) {
+        match (header.kind, bytes.split_at_checked(size_of::<(u64, Words)>())) {
             (Kind::Join, _) => {
                 let parent =
                     bytemuck::try_pod_read_unaligned(&bytes).ok().map(|[number, used]: [u64; 2]| (number, used != 0));
-                Ok(Message::Join(Identity { version: first, id: second, parent }))
+                Ok(Message::Join(Identity { id: first, parent }))
             }
             (Kind::Call, Some((words, name))) => {
-                let (name, words) = (String::from_utf8_lossy(name).into_owned(), bytemuck::pod_read_unaligned(words));
-                Ok(Message::Call(Box::new(Request { name, words, thread: first, process: second })))
+                let [runtime, words @ ..]: [u64; 17] = bytemuck::pod_read_unaligned(words);
+                let (name, runtime) =
+                    (String::from_utf8_lossy(name).into_owned(), (runtime != DRIVER).then_some(runtime));
+                Ok(Message::Call(Box::new(Request { name, runtime, words, thread: first, process: second })))
             }
             (Kind::Answer, _) => Ok(Message::CallbackReturned),
             _ => Err(io::ErrorKind::InvalidData.into()),
@@ -108,9 +110,30 @@ impl Host {
         self.write(address, bytemuck::bytes_of(&value))
     }
 
-    /// Gives the program a C string that lives for ever, and returns its address.
-    pub fn keep(&self, text: &str) -> Outcome<u64> {
-        Ok(self.ask(Kind::Keep, [0; 2], &[text.as_bytes(), &[0]].concat())?.0)
+    /// Writes as much of a C string as there is room for.
+    pub fn write_text(&self, address: u64, room: u32, text: &str) -> Outcome {
+        let most = room.checked_sub(1).ok_or(Error::InvalidValue)? as usize;
+        self.write(address, &[&text.as_bytes()[..text.len().min(most)], &[0]].concat())
+    }
+
+    /// Writes an answer that the program may not want.
+    pub fn offer<T: Pod>(&self, address: u64, value: T) -> Outcome {
+        if address == 0 { Ok(()) } else { self.put(address, value) }
+    }
+
+    pub fn list<T: Pod>(&self, address: u64, count: u64) -> Outcome<Vec<T>> {
+        let bytes = count.checked_mul(size_of::<T>() as u64).ok_or(Error::InvalidValue)?;
+        Ok(if bytes == 0 { Vec::new() } else { bytemuck::pod_collect_to_vec(&self.read(address, bytes)?) })
+    }
+
+    /// Gives the program bytes that live for ever, with a zero after them, and returns their address.
+    pub fn keep(&self, bytes: &[u8]) -> Outcome<u64> {
+        Ok(self.ask(Kind::Keep, [0; 2], &[bytes, &[0]].concat())?.0)
+    }
+
+    /// The path of the library or program that made the call.
+    pub fn caller(&self) -> Outcome<String> {
+        Ok(String::from_utf8_lossy(&self.ask(Kind::NameCaller, [0; 2], &[])?.1).into_owned())
     }
 
     /// The address in the program of one of the stand-in's functions, or 0.

@@ -8,18 +8,15 @@ use std::process::Command;
 use std::{env, fs};
 
 use memchr::memmem;
+use object::read::elf::ElfFile64;
+use object::{Object, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::SOCKET_VARIABLE;
+use super::stand_ins::{RUNTIMES, write_link_libraries, write_preloads};
 use crate::files::{self, InputError, MIB};
 use crate::module::{self, ProgramSource};
 
-/// The stand-in for each major version of CUDA.
-const LIBRARIES: [(u32, &[u8]); 2] = [
-    (12, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.12"))),
-    (13, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.13"))),
-];
-const DRIVER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
 const MAX_PROGRAM_BYTES: u64 = 4096 * MIB;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,50 +82,49 @@ impl HostProgram {
 
     /// The command that runs it against the simulator at `socket`. What that needs is left in `scratch`.
     pub(super) fn command(&self, scratch: &Path, socket: &Path, target: Option<u32>) -> Result<Command, InputError> {
-        if LIBRARIES.iter().any(|(_, bytes)| bytes.is_empty()) {
-            return Err(InputError::new("host programs run only on x86-64 Linux"));
-        }
+        let (libraries, mut preloaded) = (scratch.join("lib"), OsString::new());
+        write_preloads(&libraries)?.iter().for_each(|path| preloaded.extend([path.as_os_str(), ":".as_ref()]));
         files::claim_input(&self.path()?)?;
         let executable = self.source(target)?.map_or_else(|| self.path(), |source| build(&source, scratch))?;
-        // The driver's functions have no version, so the first runtime answers them: it must be the program's own.
-        let (own, mut runtimes, mut preloaded) = (check_runtime(&executable)?, LIBRARIES, OsString::new());
-        runtimes.sort_by_key(|&(version, _)| Some(version) != own);
-        let runtimes = runtimes.map(|(version, bytes)| (format!("libcudart.so.{version}"), bytes));
-        for (name, bytes) in runtimes.into_iter().chain([("libcuda.so.1".to_owned(), DRIVER)]) {
-            files::write(&scratch.join(&name), bytes)?;
-            preloaded.extend([scratch.join(name).as_os_str(), ":".as_ref()]);
-        }
-        preloaded.extend(self.environment.get("LD_PRELOAD").map(OsString::from).or_else(|| env::var_os("LD_PRELOAD")));
+        check_runtime(&executable)?;
         let mut command = Command::new(executable);
         command.arg0(&self.file).args(&self.arguments).current_dir(&self.directory).envs(&self.environment);
+        let given = |name| self.environment.get(name).map(OsString::from).or_else(|| env::var_os(name));
         // A preloaded library wins over a path that is built into the program.
+        preloaded.extend(given("LD_PRELOAD"));
         command.env("LD_PRELOAD", preloaded).env(SOCKET_VARIABLE, socket);
-        // Libraries that bring their own runtime must not hand simulated addresses to a real card.
-        command.env("CUDA_VISIBLE_DEVICES", "");
+        // Triton looks for the driver's file, and links with it.
+        for name in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {
+            let later = given(name).filter(|paths| !paths.is_empty()).map(|paths| [":".into(), paths]);
+            command.env(
+                name,
+                OsString::from_iter([libraries.clone().into()].into_iter().chain(later.into_iter().flatten())),
+            );
+        }
+        // PyTorch counts devices by this, before it asks the runtime.
+        command.env("CUDA_VISIBLE_DEVICES", "0");
         Ok(command)
     }
 }
 
-/// Links against the stand-in, since a toolkit from pip has no `libcudart.so`.
+/// Links against the stand-ins, since a toolkit from pip has neither `libcudart.so` nor `libcuda.so`.
 fn build(source: &ProgramSource, scratch: &Path) -> Result<PathBuf, InputError> {
-    let (version, executable) = (module::toolkit_version()?, scratch.join("bin").join(files::stem_of(&source.file)));
-    let library = LIBRARIES.iter().find(|(known, _)| *known == version);
-    let (_, library) = library.ok_or_else(|| InputError::new(format!("nvcc is of CUDA {version}, not 12 or 13")))?;
-    files::write(&scratch.join("libcudart.so"), library)?;
-    files::write(&scratch.join("libcuda.so"), DRIVER)?;
+    let executable = scratch.join("bin").join(files::stem_of(&source.file));
+    write_link_libraries(scratch, module::toolkit_version()?)?;
     fs::create_dir(files::folder_of(&executable)).map_err(InputError::new)?;
     source.build(scratch, &executable)?;
     Ok(executable)
 }
 
-/// Refuses an executable that has kernels but would not call the stand-in. Returns the version that it names.
-fn check_runtime(executable: &Path) -> Result<Option<u32>, InputError> {
+/// Refuses an executable that has kernels but would not call the stand-in.
+fn check_runtime(executable: &Path) -> Result<(), InputError> {
     let bytes = files::read_bytes(executable, MAX_PROGRAM_BYTES)?;
     let has = |text: &str| memmem::find(&bytes, text.as_bytes()).is_some();
-    let served =
-        LIBRARIES.into_iter().map(|(version, _)| version).find(|version| has(&format!("\0libcudart.so.{version}\0")));
-    if served.is_some() || !bytes.starts_with(b"\x7fELF") || !has("\0.nv_fatbin\0") {
-        return Ok(served);
+    let is_served = RUNTIMES.iter().any(|(version, _)| has(&format!("\0libcudart.so.{version}\0")));
+    // nvcc links the static runtime into any program, but one that only calls the driver has no use for it.
+    let starts_driver = |file: ElfFile64| file.dynamic_symbols().any(|symbol| symbol.name() == Ok("cuInit"));
+    if is_served || ElfFile64::parse(&*bytes).map_or(true, starts_driver) || !has("\0.nv_fatbin\0") {
+        return Ok(());
     }
     let (name, is_shared) = (executable.display(), has("\0libcudart.so."));
     Err(match is_shared {

@@ -16,6 +16,9 @@ pub struct Sampling {
     pub launches: Span,
     /// Ends the run after this many timed warp instructions.
     pub max_instructions: Option<NonZeroU64>,
+    /// Takes no shortcut for large fills or for launches that repeat.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub time_all: bool,
     /// If there are any, only the first launch of each kernel with these mangled names is timed, and then the run ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub first_launches: Vec<String>,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::actors::Actors;
-use super::{Origin, Route, Transfer};
+use super::{Route, Transfer};
 use crate::memory::{LINE_BYTES, Line, Visit};
 use crate::sm::Frozen;
 
@@ -36,7 +36,7 @@ pub fn pass_through_l2(transfer: &Transfer, frozen: &Frozen, actors: &mut Actors
     // No earlier line could still be there.
     let (most, map) =
         (u64::from(frozen.model.l2.kilobytes) * 1024 / u64::from(LINE_BYTES) * 5 / 4, &frozen.address_map);
-    let (from, to) = (if let Origin::Memory(from) = transfer.from { Some(from) } else { None }, transfer.to);
+    let (from, to) = (transfer.source(), transfer.to);
     let (from, to, evict_first) = match transfer.route {
         Route::ToDevice => (None, to, true),
         Route::ToHost => (from, None, true),

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::caches::{Caches, pass_through_l2};
+use super::caches::Caches;
 use super::modules::Modules;
 use super::streams::{Admitted, Queued, Work};
 use super::watchdog::Watchdog;
@@ -39,7 +39,9 @@ impl Engine {
     ) -> Result<ControlFlow<()>, Stop> {
         loop {
             while let Some(index) = self.functional.iter().position(|launch| !launch.is_set_aside) {
-                if self.advance_functional(index, frozen, watch)?.is_break() {
+                let flow = self.advance_functional(index, frozen, watch)?;
+                self.serve_calls(frozen, modules);
+                if flow.is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
             }
@@ -47,23 +49,29 @@ impl Engine {
                 return Ok(ControlFlow::Continue(()));
             };
             match work {
-                Work::Mark => self.streams.finish(ticket, ready),
+                Work::Mark(cycles) => self.streams.finish(ticket, ready + cycles),
+                Work::End(parent) => [ticket, parent].into_iter().for_each(|ticket| self.streams.finish(ticket, ready)),
                 Work::Free(address) => {
                     frozen.memory.free(address);
                     self.streams.finish(ticket, ready);
                 }
                 Work::Transfer(transfer) => {
-                    pass_through_l2(&transfer, frozen, &mut self.actors);
+                    self.cache_transfer(&transfer, stream, frozen);
                     let end = self.copies.run((ticket, stream, transfer), ready, &frozen.model, &mut frozen.memory)?;
                     self.streams.finish(ticket, end);
                 }
                 Work::Launch(admitted) if admitted.options.functional => {
+                    self.shortcuts.repeats.stop_watching();
+                    self.services.begin(ticket, &admitted);
                     let (grid, blocks_per_sm) =
                         (grid_of(&admitted, 0, frozen, modules)?, admitted.occupancy.blocks_per_sm);
                     let untimed = Untimed::new(&frozen.model, grid, blocks_per_sm, self.now, self.options.max_cycles);
                     self.functional.push(Functional { ticket, ready, untimed, polled: 0, is_set_aside: false });
                 }
+                Work::Launch(admitted)
+                    if self.take_shortcut((ticket, stream, ready), &admitted, frozen, modules)? => {}
                 Work::Launch(admitted) => {
+                    self.services.begin(ticket, &admitted);
                     let grid = grid_of(&admitted, self.streams.launches, frozen, modules)?;
                     let entries = if self.options.per_instruction { grid.kernel.code.len() } else { 1 };
                     let slot = self.streams.begin(ticket, admitted, ready, frozen.model.launch.stream_overhead);
@@ -91,7 +99,7 @@ impl Engine {
 
     /// Gives one block of a functional launch a turn.
     fn advance_functional(&mut self, index: usize, frozen: &mut Frozen, watch: Watch) -> Result<ControlFlow<()>, Stop> {
-        let Functional { ticket, ready, untimed, polled, is_set_aside } = &mut self.functional[index];
+        let Functional { untimed, polled, is_set_aside, .. } = &mut self.functional[index];
         let before = untimed.instructions;
         let (pace, ran) = (untimed.advance(frozen), untimed.instructions - before);
         self.functional_instructions += ran;
@@ -113,14 +121,19 @@ impl Engine {
             is_stuck: self.watchdog.is_stuck(),
         });
         if untimed.has_ended() {
-            self.streams.finish(*ticket, *ready);
-            self.functional.remove(index);
+            let Functional { ticket, ready, .. } = self.functional.remove(index);
+            self.end_grid(ticket, ready);
         }
         Ok(flow)
     }
 }
 
-fn grid_of(admitted: &Admitted, number: usize, frozen: &mut Frozen, modules: &mut Modules) -> Result<Grid, Refusal> {
+pub fn grid_of(
+    admitted: &Admitted,
+    number: usize,
+    frozen: &mut Frozen,
+    modules: &mut Modules,
+) -> Result<Grid, Refusal> {
     let (launch, Occupancy { shared_bytes, carve_out_bytes, .. }) = (&admitted.launch, admitted.occupancy);
     let shape = Shape {
         grid: launch.grid,
@@ -132,6 +145,6 @@ fn grid_of(admitted: &Admitted, number: usize, frozen: &mut Frozen, modules: &mu
     let constants = modules.constants(admitted, &frozen.model, &mut frozen.memory)?;
     let mut grid = Grid::new(&frozen.model, number, launch.kernel.clone(), shape, constants);
     (grid.code_line, grid.bank_lines) = modules.lines(launch, grid.constants.banks.len());
-    grid.trial.clone_from(&admitted.trial);
+    (grid.id, grid.trial) = (admitted.grid_id, admitted.trial.clone());
     Ok(grid)
 }

@@ -27,9 +27,10 @@ impl Default for Console {
 }
 
 impl Console {
-    /// Takes a window's output, in order of cycle and SM.
-    pub(super) fn collect(&mut self, frozen: &mut Frozen) {
+    /// Takes a window's output, in order of cycle and SM, and says whether there was any.
+    pub(super) fn collect(&mut self, frozen: &mut Frozen) -> bool {
         let printed = frozen.printed.get_mut().expect(UNPOISONED);
+        let has_any = !printed.is_empty();
         printed.sort_by_key(|&(cycle, sm, _)| (cycle, sm));
         for (.., text) in printed.drain(..).filter(|(.., text)| !text.is_empty()) {
             (self.is_used, self.bytes) = (true, self.bytes + text.len() as u64);
@@ -38,6 +39,7 @@ impl Console {
                 (self.bytes, self.lost) = (self.bytes - oldest.len() as u64, self.lost + oldest.len() as u64);
             }
         }
+        has_any
     }
 
     pub fn reset(&mut self) {

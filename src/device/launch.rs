@@ -1,5 +1,6 @@
 //! A launch as it is asked for, and what it reports.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{ModuleId, Occupancy};
 use crate::counters::{Counters, InstructionReport, LineReport, Packed};
 use crate::isa::Kernel;
+use crate::model::Model;
 use crate::observe::Recorded;
 
 /// A kernel launch.
@@ -38,6 +40,8 @@ pub struct LaunchOptions {
     pub priority: u32,
     /// The carve-out that it prefers, as a percentage of the largest.
     pub carve_out: Option<u32>,
+    /// From its beginning to its first block, if that is not as in a stream.
+    pub overhead: Option<u64>,
 }
 
 /// What a launch did.
@@ -66,6 +70,9 @@ pub struct LaunchReport {
     /// The device's cycle at which it ended.
     #[serde(default)]
     pub end_cycle: u64,
+    /// How it was timed, if not cycle by cycle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortcut: Option<Shortcut>,
     /// What happened.
     #[serde(flatten)]
     pub counters: Counters,
@@ -93,6 +100,51 @@ pub struct LaunchReport {
     pub(crate) code: Arc<Kernel>,
     #[serde(skip)]
     pub(crate) recorded: Recorded,
+}
+
+/// A way to time a launch without simulating its cycles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Shortcut {
+    /// It only fills a large stretch of memory, which is timed by formula.
+    Fill,
+    /// It has the counters of an earlier launch with the same code, arguments, inputs and caches.
+    Repeat,
+}
+
+impl LaunchReport {
+    /// With nothing recorded.
+    pub(super) fn new(
+        launch: Launch,
+        occupancy: Occupancy,
+        cycles: Range<u64>,
+        counters: Counters,
+        model: &Model,
+    ) -> Self {
+        Self {
+            kernel: launch.kernel.name.clone(),
+            name: String::new(),
+            grid: launch.grid,
+            block: launch.block,
+            cluster: launch.clusters(),
+            stream: launch.stream,
+            dynamic_shared_bytes: launch.shared_bytes,
+            start_cycle: cycles.start,
+            end_cycle: cycles.end,
+            shortcut: None,
+            counters,
+            policy_counters: IndexMap::new(),
+            occupancy,
+            conflicts_by_bank: vec![0; model.shared.banks as usize],
+            lines: Vec::new(),
+            executed: Vec::new(),
+            instructions: Packed::default(),
+            source_texts: Arc::default(),
+            code: launch.kernel,
+            recorded: Recorded::default(),
+        }
+    }
 }
 
 impl Launch {

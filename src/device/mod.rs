@@ -7,11 +7,16 @@ mod clocks;
 mod command_processor;
 mod console;
 mod dispatcher;
+mod fills;
+mod heap;
 mod launch;
 mod modules;
 mod occupancy;
 mod peer_network;
 mod placement;
+mod repeats;
+mod services;
+mod shortcuts;
 mod stop;
 mod stopwatch;
 mod streams;
@@ -33,11 +38,14 @@ pub use caches::Caches;
 use command_processor::Functional;
 pub use console::Console;
 use dispatcher::Dispatcher;
-pub use launch::{Launch, LaunchOptions, LaunchReport};
+use heap::Heap;
+pub use launch::{Launch, LaunchOptions, LaunchReport, Shortcut};
 pub use modules::ModuleId;
 use modules::Modules;
 pub use occupancy::{Limit, Occupancy};
 pub use placement::Placement;
+use services::Services;
+use shortcuts::Shortcuts;
 pub use stop::{Stop, StopCause};
 pub use stopwatch::WindowTimes;
 use streams::Streams;
@@ -54,10 +62,12 @@ use crate::observe::{MemoryTap, Recording};
 use crate::policy::{Policies, Tallies};
 use crate::sm::Frozen;
 
-/// How a device is simulated. Only `caches` and `trials` change a simulated result.
+/// How a device is simulated. Only `caches`, `shortcuts` and `trials` change a simulated result.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub caches: Caches,
+    /// Times large fills by formula, and repeated launches once.
+    pub shortcuts: bool,
     /// At most one for a kernel.
     pub trials: Vec<Arc<Trial>>,
     /// Up to the usual number.
@@ -150,6 +160,8 @@ struct Engine {
     tallies: Tallies,
     copies: CopyEngines,
     functional: Vec<Functional>,
+    shortcuts: Shortcuts,
+    services: Services,
     console: Console,
     watchdog: Watchdog,
     submitted_launches: u64,
@@ -177,6 +189,8 @@ impl Device {
             tallies: policies.tallies,
             copies: CopyEngines::default(),
             functional: Vec::new(),
+            shortcuts: Shortcuts::default(),
+            services: Services::default(),
             console: Console::default(),
             watchdog: Watchdog::default(),
             submitted_launches: 0,
@@ -196,6 +210,24 @@ impl Device {
 
     pub fn free(&mut self, address: u64) -> Result<(), Refusal> {
         self.frozen().memory.free(address).ok_or(Refusal::NotAllocated(address))
+    }
+
+    /// Sets addresses aside, with no memory behind them.
+    pub fn reserve(&mut self, bytes: u64, alignment: u64) -> Option<u64> {
+        self.frozen().memory.reserve(bytes, alignment)
+    }
+
+    pub fn release(&mut self, reservation: u64) {
+        self.frozen().memory.release(reservation);
+    }
+
+    /// Puts files behind runs of a reservation's addresses, in place of all that was there.
+    pub fn map_pieces<'a>(
+        &mut self,
+        reservation: u64,
+        runs: impl Iterator<Item = (u64, &'a [(&'a File, u64)])>,
+    ) -> Result<(), Refusal> {
+        Ok(self.frozen().memory.map_pieces(reservation, runs)?)
     }
 
     pub fn free_bytes(&mut self) -> u64 {
@@ -324,6 +356,14 @@ impl Device {
     /// The bytes of a copy that names no place for them, once it has run.
     pub fn take_download(&mut self, ticket: Ticket) -> Option<Vec<u8>> {
         self.engine.copies.downloads.remove(&ticket)
+    }
+
+    pub fn heap(&mut self) -> &mut Heap {
+        &mut self.engine.services.heap
+    }
+
+    pub fn reset_heap(&mut self) {
+        std::mem::take(self.heap()).start.into_iter().for_each(|start| _ = self.free(start));
     }
 
     pub fn console(&mut self) -> &mut Console {

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::occupancy::reserved_bytes;
 use super::streams::Admitted;
 use super::{Launch, Refusal};
-use crate::isa::{Constants, DriverConstant, INSTRUCTION_BYTES, Image, PARAMETERS_START, Program, Symbol, abi};
+use crate::isa::{Constants, DriverConstant, INSTRUCTION_BYTES, Image, Kernel, PARAMETERS_START, Program, Symbol, abi};
 use crate::memory::{DeviceMemory, LINE_BYTES, Line, READ_ONLY_LINES};
 use crate::model::Model;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(usize);
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ pub struct Modules {
 struct Module {
     globals: Range<u64>,
     banks: BTreeMap<u8, Range<u64>>,
+    /// Those that its kernels can launch.
+    kernels: Vec<Arc<Kernel>>,
 }
 
 const WORKSPACE_BYTES: u64 = 8;
@@ -110,7 +113,11 @@ impl Modules {
         let globals = place("the module's variables", program.globals.size)?;
         let banks =
             program.constants.iter().map(|(&number, image)| Ok((number, place("constants", bank_bytes(image))?)));
-        self.loaded.push(Module { globals, banks: banks.collect::<Result<_, Refusal>>()? });
+        self.loaded.push(Module {
+            globals,
+            kernels: program.kernels.clone(),
+            banks: banks.collect::<Result<_, Refusal>>()?,
+        });
         let id = ModuleId(self.loaded.len() - 1);
         self.lay_out(id, program, memory, |_| {}).map(|()| id)
     }
@@ -126,13 +133,17 @@ impl Modules {
         memory: &mut DeviceMemory,
         clear: fn(&mut [u8]),
     ) -> Result<(), Refusal> {
-        let Module { globals, banks } = &self.loaded[id.0];
+        let Module { globals, banks, .. } = &self.loaded[id.0];
         for (image, range) in program.constants.values().zip(banks.values()).chain([(&program.globals, globals)]) {
             let bytes = contents(memory, range)?;
             clear(bytes);
             lay_out(image, globals.start, bytes);
         }
         Ok(())
+    }
+
+    pub fn kernel_described_by(&self, id: ModuleId, descriptor: u64) -> Option<Arc<Kernel>> {
+        self.loaded[id.0].kernels.iter().find(|kernel| abi::kernel_descriptor(&kernel.name) == descriptor).cloned()
     }
 
     pub fn globals(&self, id: ModuleId) -> Range<u64> {
@@ -155,7 +166,16 @@ impl Modules {
         let launch = &admitted.launch;
         let workspace = if admitted.options.cooperative { self.workspace(launch.stream, memory)? } else { 0 };
         let module = &self.loaded[launch.module.0];
-        let shared = module.banks.iter().map(|(&number, range)| Ok((number, contents(memory, range)?.to_vec())));
+        let shared = module.banks.iter().map(|(&number, range)| {
+            Ok((
+                number,
+                if range.is_empty() {
+                    Vec::new()
+                } else {
+                    memory.bytes(range.start, range.end - range.start)?.to_vec()
+                },
+            ))
+        });
         let shared: Vec<_> = shared.collect::<Result<_, Refusal>>()?;
         let own = launch.kernel.constants.iter().map(|(&number, image)| (number, bank(image, module.globals.start)));
         let mut banks = vec![Vec::new()];

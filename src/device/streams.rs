@@ -24,8 +24,10 @@ pub enum Work {
     Transfer(Transfer),
     /// Frees the allocation at this address, in no time.
     Free(u64),
-    /// Takes no time: an event, or a wait for one.
-    Mark,
+    /// Ends a launch that has waited for its children.
+    End(Ticket),
+    /// Takes so many cycles: none for an event, or a wait for one.
+    Mark(u64),
 }
 
 /// A launch that fits the card.
@@ -136,8 +138,14 @@ impl Streams {
     pub fn call_off(&mut self, stream: usize, ticket: Ticket) -> Option<()> {
         let queue = self.queues.get_mut(&stream)?;
         let index = queue.binary_search_by_key(&ticket, |queued| queued.ticket).ok()?;
-        queue[index].work = Work::Mark;
+        queue[index].work = Work::Mark(0);
         Some(())
+    }
+
+    /// Whether no launch is running, and no other stream holds work that takes the card.
+    pub fn is_idle_but_for(&self, stream: usize) -> bool {
+        let mut others = self.queues.iter().filter(|(number, _)| **number != stream).flat_map(|(_, queue)| queue);
+        self.running.is_empty() && others.all(|queued| !matches!(queued.work, Work::Launch(_) | Work::Transfer(_)))
     }
 
     /// The first cycle in which queued work is known to be free to begin.
@@ -184,7 +192,7 @@ impl Streams {
             priority: admitted.options.priority,
             is_cooperative: admitted.options.cooperative,
             began,
-            earliest: began + overhead,
+            earliest: began + admitted.options.overhead.unwrap_or(overhead),
             first_start: NEVER,
             last_end: 0,
             dispatched: 0,
@@ -199,7 +207,6 @@ impl Streams {
     pub fn end(&mut self, index: usize) -> Running {
         let running = self.running.remove(index);
         self.slots.set(running.slot, false);
-        self.finish(running.ticket, running.last_end);
         running
     }
 

@@ -44,7 +44,12 @@ impl Device {
 
     /// Queues an event: it ends with the stream's earlier work and all of `after`, and holds up what follows.
     pub fn mark(&mut self, stream: usize, after: impl IntoIterator<Item = Ticket>) -> Ticket {
-        self.engine.streams.queue(stream, Work::Mark, after)
+        self.delay(stream, after, 0)
+    }
+
+    /// Likewise, but it ends so many cycles later.
+    pub fn delay(&mut self, stream: usize, after: impl IntoIterator<Item = Ticket>, cycles: u64) -> Ticket {
+        self.engine.streams.queue(stream, Work::Mark(cycles), after)
     }
 
     /// An event that ends with all that is queued, and holds up nothing.

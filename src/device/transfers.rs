@@ -15,7 +15,7 @@ use crate::model::Model;
 pub type Extent = [u64; 3];
 
 /// Where rows and slices lie in memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Region {
     pub address: u64,
     pub pitch: u64,
@@ -27,7 +27,8 @@ pub enum Origin {
     Memory(Region),
     /// The host's, with no gaps between rows.
     Bytes(Vec<u8>),
-    Fill(u8),
+    /// Each row starts with these bytes, and repeats them.
+    Fill([u8; 4]),
 }
 
 /// A copy or a fill. Its route sets only its time, since pinned memory is also among the device's addresses.
@@ -43,7 +44,7 @@ pub struct Transfer {
 }
 
 /// The way that a copy takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Route {
@@ -59,7 +60,7 @@ pub enum Route {
     /// In no time, as all that the host does.
     #[strum(to_string = "copy within host")]
     WithinHost,
-    /// One byte into DRAM, over and over.
+    /// One value into DRAM, over and over.
     #[strum(to_string = "fill")]
     Fill,
 }
@@ -112,12 +113,17 @@ impl Region {
     }
 }
 
-fn within(memory: &mut DeviceMemory, range: Range<u64>) -> Result<&mut [u8], Refusal> {
-    Ok(memory.bytes_mut(range.start, range.end - range.start)?)
+fn within(memory: &DeviceMemory, range: Range<u64>) -> Result<&[u8], Refusal> {
+    Ok(memory.bytes(range.start, range.end - range.start)?)
 }
 
 impl Transfer {
-    fn bytes(&self) -> u64 {
+    /// What it reads of the device's memory.
+    pub(super) fn source(&self) -> Option<Region> {
+        if let Origin::Memory(from) = self.from { Some(from) } else { None }
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
         self.extent.into_iter().fold(1, u64::saturating_mul)
     }
 
@@ -136,11 +142,11 @@ impl Transfer {
     fn perform(self, memory: &mut DeviceMemory) -> Result<Option<Vec<u8>>, Refusal> {
         let (size, mut bytes) = (self.bytes() as usize, Vec::new());
         match (self.from, self.to) {
-            (Origin::Fill(byte), Some(to)) => {
-                to.runs(self.extent).try_for_each(|run| memory.fill(run.start, run.end - run.start, byte))?;
+            (Origin::Fill(pattern), Some(to)) => {
+                to.runs(self.extent).try_for_each(|run| memory.fill(run.start, run.end - run.start, pattern))?;
                 return Ok(None);
             }
-            (Origin::Fill(byte), None) => bytes.resize(size, byte),
+            (Origin::Fill(pattern), None) => bytes.extend(pattern.into_iter().cycle().take(size)),
             (Origin::Bytes(given), _) => bytes = given,
             (Origin::Memory(from), _) => from
                 .runs(self.extent)

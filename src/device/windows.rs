@@ -36,7 +36,7 @@ impl Engine {
                 let Some(window) = window else { return Ok(()) };
                 self.actors.run(&pool, window);
                 self.now = window.until;
-                if self.close_window(&mut frozen.write().expect(UNPOISONED), watch)?.is_break() {
+                if self.close_window(&mut frozen.write().expect(UNPOISONED), modules, watch)?.is_break() {
                     return Ok(());
                 }
             }
@@ -129,9 +129,12 @@ impl Engine {
         }
     }
 
-    fn close_window(&mut self, frozen: &mut Frozen, watch: Watch) -> Result<ControlFlow<()>, Stop> {
+    fn close_window(&mut self, frozen: &mut Frozen, modules: &Modules, watch: Watch) -> Result<ControlFlow<()>, Stop> {
         self.actors.commit(frozen);
-        self.console.collect(frozen);
+        if self.console.collect(frozen) {
+            self.shortcuts.repeats.stop_watching();
+        }
+        self.serve_calls(frozen, modules);
         self.options.memory_tap.iter().for_each(|tap| tap.send(self.actors.take_memory_events(frozen)));
         if self.dispatcher.observes {
             let mut states = Vec::new();
@@ -164,6 +167,9 @@ impl Engine {
             let acknowledged = self.actors.sms().map(|actor| actor.launches[launch.slot].last_acknowledgement);
             launch.last_end = acknowledged.fold(launch.last_end, u64::max);
             self.end_launch(index, &frozen.model);
+            self.note_end(frozen);
+            // Copies that follow are timed by the clock that is left.
+            self.window_cycles(frozen, self.now);
         }
         self.check_for_endless_waits(frozen)?;
         let Some(launch) = self.streams.running.first() else { return Ok(ControlFlow::Continue(())) };
@@ -188,6 +194,7 @@ impl Engine {
         let Running {
             ticket, number, slot, launch, occupancy, began, first_start, last_end, overtaking_blocks, ..
         } = self.streams.end(index);
+        self.end_grid(ticket, last_end);
         let mut counters = Counters::default();
         self.actors.memory_counters().for_each(|counted| counters += &counted[slot]);
         counters.active_cycles = last_end.saturating_sub(first_start);
@@ -228,28 +235,12 @@ impl Engine {
                 recorded.fold_into(&mut first.recorded, number);
             }
         }
-        let cluster = launch.clusters();
-        let (kernel, grid, block, code) = (launch.kernel.name.clone(), launch.grid, launch.block, launch.kernel);
         let report = LaunchReport {
-            kernel,
-            name: String::new(),
-            grid,
-            block,
-            cluster,
-            stream: launch.stream,
-            dynamic_shared_bytes: launch.shared_bytes,
-            start_cycle: began,
-            end_cycle: last_end,
-            counters,
             policy_counters: self.tallies.take(),
-            occupancy,
             conflicts_by_bank,
-            lines: Vec::new(),
-            executed: Vec::new(),
             instructions: Packed::new(&mut instructions),
-            source_texts: Default::default(),
-            code,
             recorded,
+            ..LaunchReport::new(launch, occupancy, began..last_end, counters, model)
         };
         self.reports.push((ticket, report));
     }

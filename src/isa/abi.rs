@@ -1,15 +1,48 @@
 //! What compiled code expects of the driver: its functions, and where the address windows lie.
 
-/// The addresses of the driver's functions, where no code lies.
-pub const PRINTF: u32 = 0x10;
-pub const ASSERT_FAIL: u32 = 0x20;
+/// What a kernel can call without defining it, or in place of what the device's runtime library defines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::FromRepr)]
+pub enum DriverFunction {
+    #[strum(serialize = "vprintf")]
+    Print = 1,
+    #[strum(serialize = "__assertfail")]
+    FailAssertion,
+    #[strum(serialize = "malloc")]
+    Allocate,
+    #[strum(serialize = "free")]
+    Free,
+    #[strum(serialize = "__cudaCDP2GetParameterBufferV2")]
+    PrepareLaunch,
+    #[strum(serialize = "__cudaCDP2LaunchDeviceV2", serialize = "__cudaCDP2LaunchDeviceV2_ptsz")]
+    Launch,
+    #[strum(serialize = "__cudaCDP2GetLastError")]
+    TakeLastError,
+    #[strum(serialize = "__cudaCDP2PeekAtLastError")]
+    PeekAtLastError,
+    #[strum(serialize = "__cudaCDP2StreamCreateWithFlags")]
+    CreateStream,
+    #[strum(serialize = "__cudaCDP2StreamDestroy")]
+    DestroyStream,
+}
 
+/// The most that any of them takes.
+pub const DRIVER_ARGUMENT_WORDS: usize = 9;
+const DRIVER_SPACING: u32 = 0x10;
+
+/// Its address, where no code lies.
 pub fn driver_function(name: &str) -> Option<u32> {
-    match name {
-        "vprintf" => Some(PRINTF),
-        "__assertfail" => Some(ASSERT_FAIL),
-        _ => None,
+    name.parse().ok().map(|function: DriverFunction| function as u32 * DRIVER_SPACING)
+}
+
+impl DriverFunction {
+    pub fn at(address: u32) -> Option<Self> {
+        Self::from_repr((address / DRIVER_SPACING) as usize).filter(|_| address.is_multiple_of(DRIVER_SPACING))
     }
+}
+
+/// What code holds as a kernel's address, to launch it by.
+pub fn kernel_descriptor(name: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(name.as_bytes())
 }
 
 /// Generic addresses in a window of this size mean shared, local or constant memory.

@@ -44,8 +44,7 @@ pub enum Operation {
     },
     /// Source: nanoseconds.
     Sleep,
-    /// Sources: the [function](super::abi::driver_function), then two words for each of its first four
-    /// arguments. Writes one word.
+    /// Sources: the [function](super::abi::driver_function), then the words of its arguments. Writes two words.
     CallDriver,
     Trap,
     /// Stands for an instruction that its [`Kernel`](super::Kernel) lists as unsupported or deferred.

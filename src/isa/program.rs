@@ -1,6 +1,7 @@
 //! A loaded module: kernels, variables and their initial contents.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Instruction, Pc};
@@ -91,6 +92,12 @@ impl Kernel {
     pub fn refusal_at(&self, pc: Pc) -> &str {
         let deferred = self.deferred.iter().find(|deferred| deferred.origin == self.origins[pc as usize]);
         deferred.map_or("it is not modelled", |deferred| &deferred.reason)
+    }
+
+    /// Where each parameter lies in one buffer of all.
+    pub fn packed_parameters(&self) -> impl Iterator<Item = Range<usize>> {
+        let first = self.parameters.iter().map(|parameter| parameter.offset).min().unwrap_or(0);
+        self.parameters.iter().map(move |at| (at.offset - first) as usize..(at.offset - first + at.size) as usize)
     }
 
     /// The instruction at a code address, which is what registers and jump tables hold.

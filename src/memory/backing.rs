@@ -8,6 +8,7 @@ use std::io;
 use std::ops::{Deref, DerefMut, Range};
 
 use memmap2::{MmapMut, MmapOptions};
+use rustix::mm::{MapFlags, ProtFlags, mmap};
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// The most that allocations may hold in huge pages before they are written.
@@ -24,6 +25,8 @@ enum Pages {
     Small,
     /// Those of a file that another process maps too.
     Shared,
+    /// Those of several files, which other allocations may map too.
+    Pieces,
 }
 
 impl Backing {
@@ -43,6 +46,28 @@ impl Backing {
         self.bytes = unsafe { MmapOptions::new().offset(offset).len(self.len()).map_mut(file)? };
         self.pages = Pages::Shared;
         Ok(())
+    }
+
+    /// The files, one after the other, each with its size in whole pages.
+    pub fn of_pieces(pieces: &[(&File, u64)]) -> io::Result<Self> {
+        let size = pieces.iter().map(|&(_, bytes)| bytes as usize).sum();
+        let (mut bytes, mut offset) = (MmapOptions::new().len(size).no_reserve_swap().map_anon()?, 0);
+        for &(file, length) in pieces {
+            let (place, flags) = (bytes[offset..][..length as usize].as_mut_ptr(), MapFlags::SHARED | MapFlags::FIXED);
+            // SAFETY: this replaces pages of a mapping that is ours alone, with those of a file that keeps its size.
+            unsafe { mmap(place.cast(), length as usize, ProtFlags::READ | ProtFlags::WRITE, flags, file, 0)? };
+            offset += length as usize;
+        }
+        Ok(Self { bytes, pages: Pages::Pieces })
+    }
+
+    pub fn is_of_pieces(&self) -> bool {
+        self.pages == Pages::Pieces
+    }
+
+    /// Whether its bytes can change other than through it.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.pages, Pages::Shared | Pages::Pieces)
     }
 
     pub fn part_to_fill(&mut self, range: Range<usize>) -> &mut [u8] {
@@ -79,7 +104,7 @@ impl Backing {
     fn give_back(&mut self, pages: Range<usize>) -> bool {
         use memmap2::UncheckedAdvice::{DontNeed, Remove};
         self.ask_for(Pages::Small, pages.clone());
-        let advice = if self.pages == Pages::Shared { Remove } else { DontNeed };
+        let advice = if self.is_shared() { Remove } else { DontNeed };
         // SAFETY: this is a write of zeros, under an exclusive borrow.
         unsafe { self.bytes.unchecked_advise_range(advice, pages.start, pages.len()).is_ok() }
     }

@@ -1,9 +1,15 @@
 //! The contents of global memory.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::mem::take;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::backing::Backing;
 use super::{Addresses, GLOBAL_BASE, GLOBAL_BYTES};
@@ -19,6 +25,8 @@ const GUARD_BYTES: u64 = 16 << 10;
 /// Allocations in address order. The host backs only the pages that get touched.
 pub struct DeviceMemory {
     allocations: Vec<Allocation>,
+    /// The end of each allocation and of each reservation, by its start.
+    taken: BTreeMap<u64, u64>,
     free_bytes: u64,
 }
 
@@ -27,6 +35,10 @@ struct Allocation {
     start: u64,
     end: u64,
     bytes: Backing,
+    /// Whether anything has read or written it since [`DeviceMemory::take_touched`].
+    is_touched: AtomicBool,
+    /// Of its contents, if that has been taken since they were last written.
+    digest: Option<u128>,
 }
 
 /// The lanes of an access that fall in one stretch of one allocation.
@@ -60,36 +72,91 @@ pub enum BadAllocation {
 
 impl DeviceMemory {
     pub fn new(capacity: u64) -> Self {
-        Self { allocations: Vec::new(), free_bytes: capacity }
+        Self { allocations: Vec::new(), taken: BTreeMap::new(), free_bytes: capacity }
     }
 
     pub fn allocate(&mut self, name: &str, size: u64) -> Result<u64, BadAllocation> {
         let alignment = if size >= PAGE_BYTES / 2 { PAGE_BYTES } else { SMALL_ALIGNMENT };
-        let after = |index: usize| match index.checked_sub(1) {
-            Some(previous) => (self.allocations[previous].end + GUARD_BYTES).next_multiple_of(alignment),
-            None => GLOBAL_BASE,
-        };
-        let fits = |&index: &usize| {
-            let limit = self.allocations.get(index).map_or(GLOBAL_BASE + GLOBAL_BYTES, |next| next.start);
-            size <= self.free_bytes && after(index) + size + GUARD_BYTES <= limit
-        };
-        // The end comes first, so that a freed buffer's addresses stay invalid for as long as possible.
-        let index = (0..=self.allocations.len()).rev().find(fits);
-        let index =
-            index.ok_or_else(|| BadAllocation::CardIsFull { name: name.to_owned(), size, free: self.free_bytes })?;
-        let bytes = Backing::new(size, self.allocations.iter().map(|allocation| &allocation.bytes));
-        let bytes =
-            bytes.map_err(|error| BadAllocation::HostIsFull { name: name.to_owned(), size, cause: error.kind() })?;
-        let start = after(index);
-        self.allocations.insert(index, Allocation { name: name.to_owned(), start, end: start + size, bytes });
+        let start = self.find_room(size, alignment).filter(|_| size <= self.free_bytes);
+        let start =
+            start.ok_or_else(|| BadAllocation::CardIsFull { name: name.to_owned(), size, free: self.free_bytes })?;
+        self.insert(
+            name,
+            start,
+            Backing::new(size, self.allocations.iter().map(|allocation| &allocation.bytes)),
+            size,
+        )?;
+        self.taken.insert(start, start + size);
         self.free_bytes -= size;
         Ok(start)
+    }
+
+    /// The end comes first, so that a freed buffer's addresses stay invalid for as long as possible.
+    fn find_room(&self, size: u64, alignment: u64) -> Option<u64> {
+        let limits = [GLOBAL_BASE + GLOBAL_BYTES].into_iter().chain(self.taken.keys().rev().copied());
+        let firsts = self.taken.values().rev().map(|end| end + GUARD_BYTES).chain([GLOBAL_BASE]);
+        let fits = |(first, limit): (u64, u64)| {
+            first
+                .checked_next_multiple_of(alignment)
+                .filter(|start| start.saturating_add(size).saturating_add(GUARD_BYTES) <= limit)
+        };
+        firsts.zip(limits).find_map(fits)
+    }
+
+    fn insert(&mut self, name: &str, start: u64, bytes: io::Result<Backing>, size: u64) -> Result<(), BadAllocation> {
+        let bytes =
+            bytes.map_err(|error| BadAllocation::HostIsFull { name: name.to_owned(), size, cause: error.kind() })?;
+        let index = self.last_starting_by(start).wrapping_add(1);
+        self.allocations.insert(
+            index,
+            Allocation {
+                name: name.to_owned(),
+                start,
+                end: start + size,
+                bytes,
+                is_touched: false.into(),
+                digest: None,
+            },
+        );
+        Ok(())
+    }
+
+    /// Sets addresses aside for [`Self::map_pieces`].
+    pub fn reserve(&mut self, size: u64, alignment: u64) -> Option<u64> {
+        self.find_room(size, alignment).inspect(|&start| _ = self.taken.insert(start, start + size))
+    }
+
+    pub fn release(&mut self, reservation: u64) {
+        self.taken.remove(&reservation);
+    }
+
+    /// Replaces a reservation's allocations. Each has its start, and the files and sizes of the pieces that it is made of.
+    pub fn map_pieces<'a>(
+        &mut self,
+        reservation: u64,
+        runs: impl Iterator<Item = (u64, &'a [(&'a File, u64)])>,
+    ) -> Result<(), BadAllocation> {
+        let reserved = reservation..self.taken.get(&reservation).copied().unwrap_or(reservation);
+        self.allocations.retain(|allocation| !reserved.contains(&allocation.start));
+        runs.into_iter().try_for_each(|(start, pieces)| {
+            self.insert(
+                "a mapped range",
+                start,
+                Backing::of_pieces(pieces),
+                pieces.iter().map(|(_, bytes)| bytes).sum(),
+            )
+        })
     }
 
     /// Frees the allocation that starts at `address`, if there is one.
     pub fn free(&mut self, address: u64) -> Option<()> {
         let index = self.allocations.binary_search_by_key(&address, |allocation| allocation.start).ok()?;
-        self.free_bytes += self.allocations.remove(index).bytes.len() as u64;
+        let bytes = self.allocations.remove(index).bytes;
+        // Mapped pieces are their maker's to count.
+        if !bytes.is_of_pieces() {
+            self.free_bytes += bytes.len() as u64;
+            self.taken.remove(&address);
+        }
         Some(())
     }
 
@@ -118,13 +185,19 @@ impl DeviceMemory {
         self.locate(address, size).map(|(bytes, range)| bytes.part_to_fill(range))
     }
 
-    pub fn fill(&mut self, address: u64, size: u64, byte: u8) -> Result<(), BadAddress> {
-        self.locate(address, size).map(|(bytes, range)| bytes.fill_part(range, byte))
+    pub fn fill(&mut self, address: u64, size: u64, pattern: [u8; 4]) -> Result<(), BadAddress> {
+        self.locate(address, size).map(|(bytes, range)| match pattern == [pattern[0]; 4] {
+            true => bytes.fill_part(range, pattern[0]),
+            false => {
+                bytes.part_to_fill(range).chunks_mut(4).for_each(|word| word.copy_from_slice(&pattern[..word.len()]))
+            }
+        })
     }
 
     fn locate(&mut self, address: u64, size: u64) -> Result<(&mut Backing, Range<usize>), BadAddress> {
         let index = self.find(address, size)?;
-        let Allocation { start, bytes, .. } = &mut self.allocations[index];
+        let Allocation { start, bytes, digest, .. } = &mut self.allocations[index];
+        *digest = None;
         Ok((bytes, (address - *start) as usize..(address - *start + size) as usize))
     }
 
@@ -132,6 +205,29 @@ impl DeviceMemory {
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         let allocation = &self.allocations[self.find(address, 0).ok()?];
         Some(&allocation.bytes[(address - allocation.start) as usize..])
+    }
+
+    /// The allocations that have been read or written since the last call.
+    pub fn take_touched(&mut self) -> Vec<Range<u64>> {
+        let touched = |allocation: &mut Allocation| {
+            take(allocation.is_touched.get_mut()).then_some(allocation.start..allocation.end)
+        };
+        self.allocations.iter_mut().filter_map(touched).collect()
+    }
+
+    /// Of the allocation that starts here, unless others can write it too.
+    pub fn digest(&mut self, address: u64) -> Option<u128> {
+        let index = self.last_starting_by(address);
+        let Allocation { bytes, digest, .. } =
+            self.allocations.get_mut(index).filter(|allocation| allocation.start == address)?;
+        (!bytes.is_shared()).then(|| *digest.get_or_insert_with(|| xxh3_128(bytes)))
+    }
+
+    /// Gives an allocation contents whose digest is known.
+    pub fn restore(&mut self, address: u64, digest: u128, contents: &[u8]) {
+        let index = self.last_starting_by(address);
+        self.allocations[index].bytes.copy_from_slice(contents);
+        self.allocations[index].digest = Some(digest);
     }
 
     /// Warms the host's caches for a row of words at `address`, which need not be valid.
@@ -167,14 +263,22 @@ impl DeviceMemory {
 
     #[inline(always)]
     pub fn write(&mut self, span: &Span) -> &mut [u8] {
-        &mut self.allocations[span.allocation].bytes[span.range.clone()]
+        let allocation = &mut self.allocations[span.allocation];
+        allocation.digest = None;
+        &mut allocation.bytes[span.range.clone()]
     }
 
     #[inline(always)]
     fn find(&self, address: u64, size: u64) -> Result<usize, BadAddress> {
         let index = self.last_starting_by(address);
         match self.allocations.get(index) {
-            Some(allocation) if address.saturating_add(size) <= allocation.end => Ok(index),
+            Some(allocation) if address.saturating_add(size) <= allocation.end => {
+                // Threads that only read the flag keep their copies of its line.
+                if !allocation.is_touched.load(Relaxed) {
+                    allocation.is_touched.store(true, Relaxed);
+                }
+                Ok(index)
+            }
             _ => Err(self.bad_address(address)),
         }
     }

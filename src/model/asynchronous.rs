@@ -6,7 +6,7 @@ use super::range::{delay, latency, positive, share, within};
 use crate::isa::abi::MAX_CLUSTER_BLOCKS;
 
 /// Model files of format 1 may lack these tables, and then have the H100's.
-pub(super) const OPTIONAL_TABLES: [&str; 4] = ["warpgroup", "bulk_copy", "mbarrier", "block_clusters"];
+pub(super) const OPTIONAL_TABLES: [&str; 5] = ["driver", "warpgroup", "bulk_copy", "mbarrier", "block_clusters"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

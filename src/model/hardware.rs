@@ -25,6 +25,7 @@ pub struct Model {
     #[serde(deserialize_with = "positive")]
     pub clock_mhz: f64,
     pub launch: Launching,
+    pub driver: DriverCosts,
     pub sm: Sm,
     pub scheduler: Scheduler,
     pub fetch: Fetch,
@@ -91,6 +92,22 @@ pub struct Launching {
     pub concurrent: u32,
     #[serde(default = "formerly::<1024>", deserialize_with = "within::<_, 1, 65_536>")]
     pub queue_entries: u32,
+}
+
+/// What the driver's services to programs and kernels take.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DriverCosts {
+    #[serde(deserialize_with = "delay")]
+    pub graph_latency: u64,
+    #[serde(deserialize_with = "delay")]
+    pub node_overhead: u64,
+    #[serde(deserialize_with = "delay")]
+    pub child_overhead: u64,
+    #[serde(deserialize_with = "delay")]
+    pub child_call_cycles: u64,
+    #[serde(deserialize_with = "delay")]
+    pub heap_call_cycles: u64,
 }
 
 impl Model {

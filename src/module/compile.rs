@@ -12,13 +12,13 @@ use crate::files::{self, InputError, Scratch, name_of};
 const LISTINGS: &str = "listings";
 /// PTX is written for this architecture at least, so that all cards up to it run the same.
 pub(super) const PORTABLE_PTX: u32 = 90;
-const OUTPUT: &str = "module.out";
+pub(super) const OUTPUT: &str = "module.out";
 const MAKE_RULE: &str = "module.d";
 
 /// What a source is compiled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
-    isa: Isa,
+    pub(super) isa: Isa,
     pub(super) architecture: u32,
 }
 
@@ -32,6 +32,12 @@ impl Target {
         Some(Self { isa, architecture })
     }
 
+    /// For a host program's code: machine code, unless the card has none or `isa` says otherwise.
+    pub fn of_program(isa: Option<Isa>, sass_target: Option<u32>) -> Result<Self, InputError> {
+        let isa = isa.unwrap_or(if sass_target.is_some() { Isa::Sass } else { Isa::Ptx });
+        Self::new(isa, sass_target).ok_or_else(|| InputError::new("the model runs only PTX"))
+    }
+
     /// Such as `transpose.sm_90.sass`.
     pub(super) fn listing_name(self, source: &Path) -> String {
         format!("{}.sm_{}.{}", files::stem_of(source), self.architecture, self.isa)
@@ -41,12 +47,16 @@ impl Target {
         source.with_file_name(LISTINGS).join(self.listing_name(source))
     }
 
-    fn flag(self) -> String {
+    pub(super) fn flag(self) -> String {
         format!("-arch=sm_{}", self.architecture)
     }
 
+    pub(super) fn own_flag(self) -> String {
+        format!("-arch=sm_{}", with_own_features(self.architecture))
+    }
+
     /// PTX with the features of one architecture alone, such as sm_90a, must be assembled for just that.
-    fn flag_for(self, ptx: &str) -> String {
+    pub(super) fn flag_for(self, ptx: &str) -> String {
         let specific = format!("sm_{}a", self.architecture);
         let mut targets = ptx.lines().filter_map(|line| line.trim_start().strip_prefix(".target"));
         if targets.any(|target| target.contains(&specific)) { self.flag() + "a" } else { self.flag() }
@@ -123,38 +133,6 @@ pub fn cubin(bytes: &[u8]) -> Result<String, InputError> {
     cached(&[Tool::find("nvdisasm")?.identity().as_bytes(), bytes], |_| true, list)
 }
 
-/// The listing of a cubin in a program, with the names in the `ptx` beside it.
-pub(super) fn embedded_cubin(bytes: &[u8], ptx: &str) -> Result<String, InputError> {
-    let list = || Ok(disassemble_embedded(&scratch_with(OUTPUT, bytes)?)? + &listing::name_shared_arrays(ptx));
-    cached(&[Tool::find("nvdisasm")?.identity().as_bytes(), b"embedded", bytes, ptx.as_bytes()], |_| true, list)
-}
-
-/// The SASS listing of PTX in a program.
-pub(super) fn embedded_ptx(ptx: &str, target: Target) -> Result<String, InputError> {
-    let assemble =
-        || Ok(disassemble_embedded(&run_ptxas("embedded.ptx", ptx, target)?)? + &listing::name_shared_arrays(ptx));
-    let key = [&Tool::find("ptxas")?.identity(), "embedded", &target.flag(), ptx];
-    cached(&key.map(str::as_bytes), |_| true, assemble)
-}
-
-/// The SASS listing of a program's PTX files that were compiled apart.
-pub(super) fn linked_ptx(units: &[String], target: Target) -> Result<String, InputError> {
-    let (ptxas, flag) = (Tool::find("ptxas")?, target.flag_for(&units.concat()));
-    let link = || {
-        let (scratch, mut objects) = (Scratch::new()?, Vec::new());
-        for (number, ptx) in units.iter().enumerate() {
-            let [source, object] = ["ptx", "cubin"].map(|extension| format!("unit{number}.{extension}"));
-            files::write(&scratch.path().join(&source), ptx)?;
-            ptxas.run(scratch.path(), |command| command.args([&flag, "-lineinfo", "-c", "-o", &object, &source]))?;
-            objects.push(object);
-        }
-        Tool::find("nvlink")?.run(scratch.path(), |command| command.args([&flag, "-o", OUTPUT]).args(objects))?;
-        disassemble_embedded(&scratch)
-    };
-    let key = [ptxas.identity(), "linked".to_owned(), flag.clone()];
-    cached(&Vec::from_iter(key.iter().chain(units).map(String::as_bytes)), |_| true, link)
-}
-
 /// nvcc hands paths to a shell, which would act on some letters.
 pub(super) fn check_path(source: &Path) -> Result<(), InputError> {
     if source.to_string_lossy().contains(['$', '`', '"', '\n']) {
@@ -176,7 +154,7 @@ pub fn build_cubin(path: &Path, architecture: u32) -> Result<Vec<u8>, InputError
 }
 
 /// Leaves [`OUTPUT`] in a new folder.
-fn run_ptxas(name: &str, ptx: &str, target: Target) -> Result<Scratch, InputError> {
+pub(super) fn run_ptxas(name: &str, ptx: &str, target: Target) -> Result<Scratch, InputError> {
     let scratch = scratch_with(name, ptx.as_bytes())?;
     let flags = [&target.flag_for(ptx), "-lineinfo", "-o", OUTPUT];
     Tool::find("ptxas")?.run(scratch.path(), |command| command.args(flags).arg(format!("./{name}")))?;
@@ -195,7 +173,7 @@ fn run_nvcc(folder: &Path, name: &str, target: Target) -> Result<Scratch, InputE
     Tool::find("nvcc")?.run(folder, |command| {
         command.args([
             if target.isa == Isa::Ptx { "-ptx" } else { "-cubin" },
-            &format!("-arch=sm_{}", with_own_features(target.architecture)),
+            &target.own_flag(),
             "-lineinfo",
             "-x",
             "cu",
@@ -234,19 +212,18 @@ fn stamped_listing(source: &Path, target: Target) -> Result<String, InputError> 
     Ok(stamp + &code)
 }
 
-/// The untrimmed listing of the [`OUTPUT`] in a folder.
 fn disassemble(scratch: &Scratch) -> Result<String, InputError> {
-    let listing = Tool::find("nvdisasm")?.run(scratch.path(), |command| command.args(["-hex", "-gi", OUTPUT]))?;
+    disassemble_with(scratch, &[])
+}
+
+/// The untrimmed listing of the [`OUTPUT`] in a folder.
+pub(super) fn disassemble_with(scratch: &Scratch, flags: &[&str]) -> Result<String, InputError> {
+    let listing =
+        Tool::find("nvdisasm")?.run(scratch.path(), |command| command.args(flags).args(["-hex", "-gi", OUTPUT]))?;
     Ok(listing::unescaped(&listing))
 }
 
-/// A program's sources keep their full paths.
-fn disassemble_embedded(scratch: &Scratch) -> Result<String, InputError> {
-    let listing = disassemble(scratch)?;
-    Ok(listing::trim_sass(&listing, Path::new(""), listing::toolkit_headers(&listing)))
-}
-
-fn scratch_with(name: &str, contents: &[u8]) -> Result<Scratch, InputError> {
+pub(super) fn scratch_with(name: &str, contents: &[u8]) -> Result<Scratch, InputError> {
     let scratch = Scratch::new()?;
     files::write(&scratch.path().join(name), contents).map(|()| scratch)
 }

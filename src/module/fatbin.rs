@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Code, Isa, MAX_MODULE_BYTES, Target, compile};
+use super::binary::virtual_architecture;
+use super::{Embedded, Isa, MAX_MODULE_BYTES, Target};
 use crate::files::InputError;
 
 const MAGIC: u32 = 0xba55_ed50;
@@ -58,48 +59,29 @@ impl<'a> Fatbin<'a> {
         if header.magic == MAGIC { header.image_bytes.saturating_add(header.header_bytes.into()) } else { 0 }
     }
 
-    /// The code that a card runs, and the virtual architecture that it was compiled for. As the driver does, this takes
-    /// machine code of the card's generation, and otherwise assembles the newest PTX that is not too new. Code that was
-    /// linked from `units` has its PTX there.
-    pub fn code(
-        self,
-        units: &[Vec<u8>],
-        sass_target: Option<u32>,
-        isa: Option<Isa>,
-    ) -> Result<(Code, u32), InputError> {
-        let isa = isa.unwrap_or(if sass_target.is_some() { Isa::Sass } else { Isa::Ptx });
-        let target = Target::new(isa, sass_target).ok_or_else(|| InputError::new("the model runs only PTX"))?;
-        let code = |architecture: u32, text: Result<String, InputError>| {
-            let text = text.map_err(|error| error.within("without `--isa ptx`, a program's code needs the toolkit"))?;
-            Ok(Code { file: format!("embedded.sm_{architecture}.{isa}"), isa, text })
-        };
+    /// The code that a card runs. As the driver does, this takes machine code of the card's generation, and otherwise the
+    /// newest PTX that is not too new. Code that was linked from `units` has its PTX there.
+    pub fn code(self, units: &[Vec<u8>], target: Target) -> Result<Embedded, InputError> {
         let generation = target.architecture / 10 * 10..=target.architecture;
-        if isa == Isa::Sass
+        if target.isa == Isa::Sass
             && let Some((cubin, architecture)) = self.newest(CUBIN, generation)?
         {
             let version = virtual_architecture(&cubin).unwrap_or(architecture);
             let ptx = self.newest(PTX, version..=version).ok().flatten().map(|(ptx, _)| text_of(&ptx));
-            return code(architecture, compile::embedded_cubin(&cubin, &ptx.unwrap_or_default()))
-                .map(|code| (code, version));
+            return Ok(Embedded::Cubin(cubin, ptx.unwrap_or_default()));
         }
-        let holders = if units.is_empty() { vec![self] } else { units.iter().map(|unit| Fatbin(unit)).collect() };
-        let (mut texts, mut architecture) = (Vec::new(), u32::MAX);
-        for holder in holders {
-            let (ptx, version) = holder.newest(PTX, 0..=target.architecture)?.ok_or_else(|| {
-                let wanted = if isa == Isa::Sass { "machine code or PTX" } else { "PTX" };
+        let ptx_of = |holder: Fatbin| {
+            let ptx = holder.newest(PTX, 0..=target.architecture)?.map(|(ptx, _)| text_of(&ptx));
+            ptx.ok_or_else(|| {
+                let wanted = if target.isa == Isa::Sass { "machine code or PTX" } else { "PTX" };
                 InputError::new(format!("the program has no {wanted} for sm_{}", target.architecture))
                     .help(format!("rebuild it with `nvcc -arch=sm_{}`", target.architecture))
-            })?;
-            texts.push(text_of(&ptx));
-            architecture = architecture.min(version);
-        }
-        let text = match (isa, &texts[..]) {
-            (Isa::Ptx, [ptx]) => Ok(ptx.clone()),
-            (Isa::Ptx, _) => return Err(InputError::new("PTX that is linked from several files runs only as SASS")),
-            (Isa::Sass, [ptx]) if units.is_empty() => compile::embedded_ptx(ptx, target),
-            (Isa::Sass, _) => compile::linked_ptx(&texts, target),
+            })
         };
-        code(architecture, text).map(|code| (code, architecture))
+        match units {
+            [] => ptx_of(self).map(Embedded::Ptx),
+            _ => units.iter().map(|unit| ptx_of(Fatbin(unit))).collect::<Result<_, _>>().map(Embedded::Units),
+        }
     }
 
     /// The bytes and the architecture of the best image of a kind.
@@ -130,18 +112,6 @@ impl<'a> Fatbin<'a> {
 
 fn text_of(ptx: &[u8]) -> String {
     String::from_utf8_lossy(ptx).trim_end_matches('\0').to_owned()
-}
-
-/// A cubin says it in a note or, before CUDA 13, in the third byte of its ELF flags.
-fn virtual_architecture(cubin: &[u8]) -> Option<u32> {
-    const NOTE: &[u8] = b"\x0c\0\0\0\x08\0\0\0\xe8\x03\0\0NVIDIA Corp\0";
-    const ABI_VERSION: usize = 8;
-    const FLAGS: usize = 48;
-    let place = match cubin.get(ABI_VERSION)? {
-        ..8 => FLAGS + 2,
-        _ => memchr::memmem::find(cubin, NOTE)? + NOTE.len() + size_of::<u16>(),
-    };
-    cubin.get(place).map(|&architecture| architecture.into())
 }
 
 impl Image<'_> {

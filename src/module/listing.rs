@@ -5,6 +5,8 @@ use std::path::Path;
 
 /// Sections that say nothing about how the code runs.
 const DROPPED_SECTIONS: [&str; 3] = [".debug_", ".nv_debug_", ".note."];
+/// Those whose names end in their kernel's.
+const KERNEL_SECTIONS: [&str; 4] = [".nv.info.", ".nv.shared.", ".nv.constant0.", ".nv.constant2."];
 /// Starts a comment with a quoted file and a line for each function that the code was inlined through.
 pub const INLINING: &str = "## Inlined";
 /// Starts a comment with a kernel, one of its shared arrays, its offset and its size. A dynamic one has neither.
@@ -44,6 +46,19 @@ pub fn trim_sass(listing: &str, folder: &Path, toolkit_headers: Option<&Path>) -
         trimmed.push('\n');
     }
     trimmed
+}
+
+/// Takes the sections that describe other kernels out of a trimmed listing.
+pub fn without_other_kernels(listing: &str, kernel: &str) -> String {
+    let mut dropping = false;
+    let keeps = |line: &&str| {
+        if let Some(name) = line.strip_prefix(".section ").and_then(|rest| rest.split(',').next()) {
+            let owner = KERNEL_SECTIONS.iter().find_map(|start| name.strip_prefix(start));
+            dropping = owner.is_some_and(|owner| owner != kernel && !owner.starts_with("reserved."));
+        }
+        !dropping
+    };
+    listing.split_inclusive('\n').filter(keeps).collect()
 }
 
 /// Trims `nvcc -ptx` output for sources in `folder`. Inlined code is given to a line as in [`trim_sass`].

@@ -1,7 +1,9 @@
 //! Reads SASS listings and PTX into the instruction form, and calls the toolkit.
 
+mod binary;
 mod cache;
 mod compile;
+mod embedded;
 mod fatbin;
 mod listing;
 mod names;
@@ -14,7 +16,9 @@ mod variables;
 
 use std::path::Path;
 
+pub use binary::{Binary, Embedded};
 pub use compile::{Target, build_cubin, write_listing};
+pub use embedded::{LinkInput, assemble_unit, link};
 pub use fatbin::Fatbin;
 pub use names::{find_named, short_name, source_name, spellings, variable_name};
 pub use program::{ProgramSource, toolkit_version};
@@ -24,7 +28,7 @@ pub use variables::VARIABLE_BANK;
 use crate::files::{self, InputError, MIB};
 use crate::isa::Program;
 
-const MAX_MODULE_BYTES: u64 = 256 * MIB;
+pub const MAX_MODULE_BYTES: u64 = 256 * MIB;
 
 /// The instruction set that a module runs as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum, strum::Display)]

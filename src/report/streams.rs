@@ -11,7 +11,7 @@ use super::Report;
 use super::chart::colour;
 use super::kernels::KernelTotal;
 use super::style::{BOLD, RED, counted, duration, row};
-use crate::device::Route;
+use crate::device::{Route, Shortcut};
 
 /// The page draws no more, so that it stays small.
 const STREAMS_DRAWN: usize = 32;
@@ -111,6 +111,15 @@ impl Report {
                 count => format!(", {RED}{} refused{RED:#}", HumanCount(count)),
             };
             row(out, "Launches", format_args!("{timed} timed, {functional} functional{refused}"))?;
+            let shortcuts = [
+                (Shortcut::Repeat, "have the timing of an earlier, equal one"),
+                (Shortcut::Fill, "only fill memory, and are timed by formula"),
+            ];
+            for (shortcut, meaning) in shortcuts {
+                if let count @ 1.. = self.launches.iter().filter(|launch| launch.shortcut == Some(shortcut)).count() {
+                    row(out, "", format_args!("{} of the timed {meaning}", HumanCount(count as u64)))?;
+                }
+            }
             if program.calls == 0 {
                 row(out, "", "nothing called the runtime: was the program built with `nvcc -cudart shared`?")?;
             }

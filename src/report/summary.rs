@@ -10,6 +10,7 @@ use super::metrics::{meaning, ratio};
 use super::style::{BOLD, DIM, GREEN, RED, YELLOW, conflicts_in, counted, duration, percent, row, shape};
 use super::{ModelReport, Report};
 use crate::counters::{Counters, Stall};
+use crate::device::Shortcut;
 
 const BAR_WIDTH: usize = 20;
 /// A longer name pushes its figures to the right.
@@ -45,7 +46,10 @@ impl Report {
         if kernels.len() > 1 {
             kernel_table(out, &kernels, self.total().cycles)?;
         }
-        if let Some(longest) = kernels.first() {
+        // A fill that is timed by formula has no more to show.
+        let is_simulated =
+            |kernel: &&KernelTotal| kernel.launches.iter().any(|launch| launch.shortcut != Some(Shortcut::Fill));
+        if let Some(longest) = kernels.iter().find(is_simulated) {
             longest.write_overview(out, model)?;
             issue_slots(out, &longest.counters)?;
             units(out, longest, model, self.program.is_some())?;
@@ -69,7 +73,10 @@ impl Report {
         self.hazards.iter().try_for_each(|hazards| super::hazards::write(out, hazards))?;
         self.write_checks(out)?;
         let functional = self.program.as_ref().map_or(0, |program| program.functional_instructions);
-        let rate = (self.total().warp_instructions + functional) as f64 / self.host.seconds / 1e6;
+        let simulated = self.launches.iter().filter(|launch| launch.shortcut.is_none());
+        let rate = (simulated.map(|launch| launch.counters.warp_instructions).sum::<u64>() + functional) as f64
+            / self.host.seconds
+            / 1e6;
         let (seconds, threads) = (self.host.seconds, counted(self.host.threads as u64, "thread"));
         writeln!(
             out,

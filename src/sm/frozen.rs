@@ -7,6 +7,7 @@ use crate::memory::texture::Texture;
 use crate::memory::{AddressMap, DeviceMemory};
 use crate::model::{Model, Shared};
 use crate::policy::Chosen;
+use crate::sm::driver_calls::DriverCalls;
 use crate::sm::grid::Grid;
 
 pub struct Frozen {
@@ -19,7 +20,8 @@ pub struct Frozen {
     pub textures: Vec<Texture>,
     /// By launch slot.
     pub grids: Vec<Grid>,
-    /// The one exception: what kernels print, with its cycle and SM. It is put in order after the window.
+    /// The exceptions, which are put in order after the window: calls of the driver, and what kernels print, with its cycle and SM.
+    pub driver: DriverCalls,
     pub printed: Mutex<Vec<(u64, usize, Vec<u8>)>>,
 }
 
@@ -34,6 +36,7 @@ impl Frozen {
             memory: DeviceMemory::new(u64::from(model.dram.megabytes) << 20),
             textures: Vec::new(),
             grids: Vec::new(),
+            driver: DriverCalls::default(),
             printed: Mutex::default(),
         }
     }

@@ -61,6 +61,8 @@ pub fn coordinates(index: u64, [width, height, _]: [u32; 3]) -> [u32; 3] {
 pub struct Grid {
     /// Counts the device's launches.
     pub number: usize,
+    /// What the driver knows it by.
+    pub id: u64,
     pub kernel: Arc<Kernel>,
     pub shape: Shape,
     pub constants: Constants,
@@ -88,6 +90,7 @@ impl Grid {
         };
         Self {
             number,
+            id: 0,
             shape,
             code_line: 0,
             bank_lines: Vec::new(),

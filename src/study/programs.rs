@@ -28,6 +28,8 @@ pub struct ProgramTable {
     #[serde(default)]
     launches: Span,
     max_instructions: Option<NonZeroU64>,
+    #[serde(default)]
+    time_all: bool,
 }
 
 /// A program, with all that a study says of it.
@@ -42,7 +44,18 @@ pub struct Benchmark {
 
 impl ProgramTable {
     pub fn read(self, name: String, study: &Document) -> Result<Benchmark, InputError> {
-        let Self { command, directory, environment, padding, nvcc, inputs, kernels, launches, max_instructions } = self;
+        let Self {
+            command,
+            directory,
+            environment,
+            padding,
+            nvcc,
+            inputs,
+            kernels,
+            launches,
+            max_instructions,
+            time_all,
+        } = self;
         let blame = |error| study.blame(&["programs", &name, "command"], error);
         let (file, arguments) = command.split_first().ok_or_else(|| blame(InputError::new("the command is empty")))?;
         let directory = study.resolve(directory.as_deref().unwrap_or("."));
@@ -53,7 +66,7 @@ impl ProgramTable {
         Ok(Benchmark {
             name,
             program,
-            sampling: Sampling { kernels, launches, max_instructions, first_launches: Vec::new() },
+            sampling: Sampling { kernels, launches, max_instructions, time_all, first_launches: Vec::new() },
             inputs,
         })
     }

@@ -2,15 +2,20 @@
 
 use std::time::{Duration, Instant};
 
+use super::tasks::Task;
 use super::{Call, Calls, Needs, Process, succeed};
 use crate::cuda::Card;
 use crate::cuda::error::{Error, Outcome, require};
 use crate::device::{Device, Ticket};
 
 pub const CALLS: Calls = &[
-    ("cudaLaunchHostFunc", |call, [stream, function, data, ..]| call.add_callback(stream, function, data, None)),
-    ("cudaStreamAddCallback", |call, [stream, function, data, ..]| {
-        call.add_callback(stream, function, data, Some(stream))
+    ("cudaLaunchHostFunc cuLaunchHostFunc", |call, [stream, function, data, ..]| {
+        require(function != 0, Error::InvalidValue)?;
+        call.submit(stream, Task::Callback { function, data }).and_then(|()| call.await_callbacks())
+    }),
+    ("cudaStreamAddCallback cuStreamAddCallback", |call, [stream, function, data, ..]| {
+        require(function != 0, Error::InvalidValue)?;
+        call.queue_callback(stream, function, data, Some(stream)).and_then(|()| call.await_callbacks())
     }),
 ];
 
@@ -22,6 +27,8 @@ pub struct Callbacks {
     queued: Vec<Callback>,
     /// Its gate, and when it began.
     running: Option<(Ticket, Instant)>,
+    /// The work before the last one that the present call has queued.
+    newest: Option<Ticket>,
     pub has_thread: bool,
 }
 
@@ -57,15 +64,20 @@ impl Callbacks {
 }
 
 impl Call<'_, '_> {
-    /// Runs the device until it is due: a program may wait for its callback without another call of the runtime.
-    fn add_callback(&mut self, handle: u64, function: u64, data: u64, stream: Option<u64>) -> Outcome {
-        require(function != 0, Error::InvalidValue)?;
+    pub(super) fn queue_callback(&mut self, handle: u64, function: u64, data: u64, stream: Option<u64>) -> Outcome {
         let ready = self.mark(handle)?;
         let gate = self.enqueue(handle, |device, stream| Ok(device.close_gate(stream)))?;
         if !std::mem::replace(&mut self.process.callbacks.has_thread, true) {
             self.host.start_callback_thread()?;
         }
         self.process.callbacks.queued.push(Callback { ready, gate, function, data, stream });
+        self.process.callbacks.newest = Some(ready);
+        Ok(())
+    }
+
+    /// Runs the device until the callbacks that this call has queued are due: a program may wait for them without another call.
+    pub(super) fn await_callbacks(&mut self) -> Outcome {
+        let Some(ready) = self.process.callbacks.newest.take() else { return Ok(()) };
         // It is the callback that hears of a fault.
         self.needs = Needs::Nothing;
         self.wait_a_while(ready, succeed)

@@ -6,24 +6,42 @@ use crate::cuda::error::{Error, Outcome, require};
 use crate::cuda::protocol::Words;
 use crate::device::Occupancy;
 use crate::isa::{Feature, Kernel, WARP_SIZE};
-use crate::module::VARIABLE_BANK;
+use crate::module::{Binary, VARIABLE_BANK};
 
 pub const CALLS: Calls = &[
-    ("cudaFuncGetAttributes", |call, [out, stub, ..]| call.describe_kernel(out, stub)),
-    ("cudaFuncSetAttribute", |call, [stub, attribute, value, ..]| {
+    ("cudaFuncGetAttributes", |call, [out, stub, ..]| {
+        let [threads, shared, constant, local, rest @ ..] = call.describe_kernel(stub)?;
+        call.host.put(out, [shared, constant, local].map(u64::from))?;
+        call.host.write(out + 24, bytemuck::cast_slice(&[&[threads][..], &rest[..10], &[rest[11], rest[10]]].concat()))
+    }),
+    ("cuFuncGetAttribute cuKernelGetAttribute", |call, [out, attribute, stub, ..]| {
+        call.host.put(out, *call.describe_kernel(stub)?.get(attribute as u32 as usize).ok_or(Error::InvalidValue)?)
+    }),
+    (
+        "cudaFuncSetAttribute cuFuncSetAttribute cudaKernelSetAttributeForDevice",
+        |call, [stub, attribute, value, ..]| call.set_attribute(stub, attribute as u32, value as u32),
+    ),
+    ("cuKernelSetAttribute", |call, [attribute, value, stub, ..]| {
         call.set_attribute(stub, attribute as u32, value as u32)
     }),
-    ("cudaFuncGetName", |call, [out, stub, ..]| {
-        let (_, kernel) = call.kernel(stub)?;
-        call.host.put(out, call.text(&kernel.name)?)
+    ("cudaFuncGetName cuFuncGetName cuKernelGetName", |call, [out, stub, ..]| {
+        let name = call.function(stub)?.name.clone();
+        call.host.put(out, call.text(&name)?)
     }),
-    ("cudaFuncSetCacheConfig", |call, [stub, preference, ..]| {
+    ("cudaFuncGetParamInfo cuFuncGetParamInfo cuKernelGetParamInfo", |call, [stub, index, offset, bytes, ..]| {
+        let place = call.kernel(stub)?.1.packed_parameters().nth(index as usize).ok_or(Error::InvalidValue)?;
+        call.host.put(offset, place.start).and(call.host.offer(bytes, place.len()))
+    }),
+    ("cuFuncLoad", |call, [stub, ..]| call.kernel(stub).map(drop)),
+    ("cuFuncIsLoaded", |call, [out, stub, ..]| call.kernel(stub).and_then(|_| call.host.put(out, 1_u32))),
+    ("cudaFuncSetCacheConfig cuFuncSetCacheConfig cuKernelSetCacheConfig", |call, [stub, preference, ..]| {
         call.kernel(stub)?;
         cache_preference(preference).map(|preference| call.attributes(stub).cache_preference = preference)
     }),
-    ("cudaFuncSetSharedMemConfig", ignore),
-    ("cudaOccupancyMaxActiveBlocksPerMultiprocessor", occupancy),
-    ("cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", occupancy),
+    ("cudaFuncSetSharedMemConfig cuFuncSetSharedMemConfig", ignore),
+    ("cudaOccupancyMaxActiveBlocksPerMultiprocessor cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", occupancy),
+    ("cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", occupancy),
+    ("cuOccupancyMaxPotentialBlockSize cuOccupancyMaxPotentialBlockSizeWithFlags", fullest_block),
 ];
 
 /// Values of `cudaFuncAttribute`.
@@ -64,6 +82,20 @@ fn occupancy(call: &mut Call, [out, stub, threads, dynamic_bytes, ..]: Words) ->
     call.host.put(out, blocks)
 }
 
+/// The largest block that keeps the most threads on an SM, and the grid that fills the card with those.
+fn fullest_block(call: &mut Call, [grid, block, stub, sizer, dynamic_bytes, limit, ..]: Words) -> Outcome {
+    if sizer != 0 {
+        return Err(call.unsupported("cuOccupancyMaxPotentialBlockSize with a function that sizes shared memory"));
+    }
+    let (kernel, mut best) = (call.kernel(stub)?.1, (0, 0, 0));
+    let most = call.most_threads(&kernel).min(Some(limit as u32).filter(|&limit| limit > 0).unwrap_or(u32::MAX));
+    for threads in (1..=most.div_ceil(WARP_SIZE as u32)).map(|warps| most.min(warps * WARP_SIZE as u32)) {
+        let blocks = call.resident_blocks(stub, threads, dynamic_bytes)?;
+        best = best.max((blocks * threads, threads, blocks));
+    }
+    call.host.put(grid, best.2 * call.card.model.sm.count).and(call.host.put(block, best.1))
+}
+
 impl Call<'_, '_> {
     /// On one SM.
     pub(super) fn resident_blocks(&mut self, stub: u64, threads: u32, dynamic_bytes: u64) -> Outcome<u32> {
@@ -90,7 +122,7 @@ impl Call<'_, '_> {
 
     /// Of a kernel that is known to exist.
     fn attributes(&mut self, stub: u64) -> &mut Attributes {
-        &mut self.process.modules.functions.get_mut(&stub).expect("the kernel has been looked up").attributes
+        &mut self.function(stub).expect("the kernel has been looked up").attributes
     }
 
     /// The percentage of the largest carve-out that the program prefers for a kernel.
@@ -100,26 +132,33 @@ impl Call<'_, '_> {
         carve_out.or(preferences.into_iter().find_map(|preference| CACHE_PREFERENCES[preference as usize]))
     }
 
-    fn describe_kernel(&mut self, out: u64, stub: u64) -> Outcome {
-        let (module, kernel) = self.kernel(stub)?;
-        let constant_bytes = module.program.constants.get(&VARIABLE_BANK).map_or(0, |bank| bank.size);
-        self.host.put(out, [kernel.shared_bytes.into(), constant_bytes, u64::from(kernel.stack_bytes)])?;
-        let (threads, dynamic_bytes) = (self.most_threads(&kernel), self.most_dynamic_bytes(stub, &kernel));
-        let (virtual_version, real_version) = (module.architecture, capability(self.card.model));
-        let (caches_in_l1, carve_out) = (0, self.attributes(stub).carve_out.unwrap_or(NO_CARVE_OUT));
-        let counts = [
-            threads,
+    /// By `CUfunction_attribute`.
+    fn describe_kernel(&mut self, stub: u64) -> Outcome<[u32; 16]> {
+        let ((_, kernel), module) = (self.kernel(stub)?, self.function(stub)?.module);
+        let Binary { program, architecture, .. } = &self.load(module, None)?.binary;
+        let (constant_bytes, architecture) =
+            (program.constants.get(&VARIABLE_BANK).map_or(0, |bank| bank.size), *architecture);
+        let Attributes { cluster, allows_large_clusters, carve_out, .. } = *self.attributes(stub);
+        let ([width, height, depth], caches_in_l1, cluster_policy) =
+            (kernel.clusters.required.unwrap_or(cluster), 0, 0);
+        Ok([
+            self.most_threads(&kernel),
+            kernel.shared_bytes,
+            constant_bytes as u32,
+            kernel.stack_bytes,
             kernel.allocated_registers,
-            virtual_version,
-            real_version,
+            architecture,
+            capability(self.card.model),
             caches_in_l1,
-            dynamic_bytes,
-            carve_out,
-        ];
-        let Attributes { cluster, allows_large_clusters, .. } = *self.attributes(stub);
-        let [width, height, depth] = kernel.clusters.required.unwrap_or(cluster);
-        let clusters = [kernel.clusters.are_needed.into(), width, height, depth, 0, allows_large_clusters.into()];
-        self.host.write(out + 24, bytemuck::cast_slice(&[&counts[..], &clusters].concat()))
+            self.most_dynamic_bytes(stub, &kernel),
+            carve_out.unwrap_or(NO_CARVE_OUT),
+            kernel.clusters.are_needed.into(),
+            width,
+            height,
+            depth,
+            allows_large_clusters.into(),
+            cluster_policy,
+        ])
     }
 
     fn set_attribute(&mut self, stub: u64, attribute: u32, value: u32) -> Outcome {
@@ -142,7 +181,7 @@ impl Call<'_, '_> {
                 Ok(())
             }
             CLUSTER_POLICY => self.ignore("cudaFuncAttributeClusterSchedulingPolicyPreference"),
-            _ => Err(self.unsupported(&format!("cudaFuncSetAttribute of attribute {attribute}"))),
+            _ => Err(Error::InvalidValue),
         }
     }
 

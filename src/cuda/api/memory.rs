@@ -1,25 +1,24 @@
 //! Device, pinned and managed memory. The last two lie at one address in the program and on the device.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 
-use super::device::check_device;
 use super::properties::PITCH_ALIGNMENT;
-use super::{Call, Calls, Process, ignore};
+use super::{Call, Calls, ignore};
 use crate::cuda::error::{Error, Outcome, require};
 use crate::cuda::host::PAGE_BYTES;
-use crate::device::Ticket;
 use crate::memory::{GLOBAL_BASE, GLOBAL_BYTES};
 
 pub const CALLS: Calls = &[
-    ("cudaMalloc", |call, [out, bytes, ..]| call.allocate(out, bytes, Memory::Device)),
-    ("cudaMallocAsync", |call, [out, bytes, stream, ..]| call.allocate_in_order(out, bytes, stream)),
-    ("cudaMallocHost", |call, [out, bytes, ..]| call.allocate(out, bytes, Memory::Pinned)),
-    ("cudaHostAlloc", |call, [out, bytes, ..]| call.allocate(out, bytes, Memory::Pinned)),
-    ("cudaMallocManaged", |call, [out, bytes, ..]| call.allocate(out, bytes, Memory::Managed)),
-    ("cudaMallocPitch", |call, [out, pitch, width, height, ..]| {
+    ("cudaMalloc cuMemAlloc_v2", |call, [out, bytes, ..]| call.allocate(out, bytes, Memory::Device)),
+    ("cudaMallocHost cudaHostAlloc cuMemAllocHost_v2 cuMemHostAlloc", |call, [out, bytes, ..]| {
+        call.allocate(out, bytes, Memory::Pinned)
+    }),
+    ("cudaMallocManaged cuMemAllocManaged", |call, [out, bytes, ..]| call.allocate(out, bytes, Memory::Managed)),
+    ("cudaMallocPitch cuMemAllocPitch_v2", |call, [out, pitch, width, height, element, ..]| {
+        require(!call.request.is_of_driver() || [4, 8, 16].contains(&(element as u32)), Error::InvalidValue)?;
         let padded = call.allocate_rows(out, width, height)?;
         call.host.put(pitch, padded)
     }),
@@ -27,48 +26,25 @@ pub const CALLS: Calls = &[
         let pitch = call.allocate_rows(out, width, height.saturating_mul(depth))?;
         call.host.put(out + 8, [pitch, width, height])
     }),
-    ("cudaFree", |call, [address, ..]| call.free_when_idle(address, false)),
-    ("cudaFreeHost", |call, [address, ..]| call.free_when_idle(address, true)),
-    ("cudaFreeAsync", |call, [address, stream, ..]| call.free_in_order(address, stream)),
-    ("cudaHostRegister", |call, [address, bytes, ..]| call.register(address, bytes)),
-    ("cudaHostUnregister", |call, [address, ..]| {
+    ("cudaFree cuMemFree_v2", |call, [address, ..]| call.free_when_idle(address, false)),
+    ("cudaFreeHost cuMemFreeHost", |call, [address, ..]| call.free_when_idle(address, true)),
+    ("cudaHostRegister cuMemHostRegister_v2", |call, [address, bytes, ..]| call.register(address, bytes)),
+    ("cudaHostUnregister cuMemHostUnregister", |call, [address, ..]| {
         require(
             call.process.allocations.starting(address) == Some(Memory::Registered),
             Error::HostMemoryNotRegistered,
         )?;
         call.wait_for_all(|call, [address, ..]| call.forget(address))
     }),
-    ("cudaHostGetDevicePointer", |call, [out, address, ..]| match call.process.allocations.kind(address) {
-        Memory::Pinned | Memory::Managed => call.host.put(out, address),
-        Memory::Registered => Err(call.unsupported("cudaHostGetDevicePointer of memory from cudaHostRegister")),
-        Memory::Device | Memory::Pageable => Err(Error::InvalidValue),
-    }),
-    ("cudaPointerGetAttributes", |call, [out, address, ..]| {
-        let (kind, device, pointers): (u32, i32, _) = match call.process.allocations.kind(address) {
-            Memory::Pageable => (0, -2, [0, address]),
-            Memory::Registered => (1, 0, [0, address]),
-            Memory::Pinned => (1, 0, [address; 2]),
-            Memory::Device => (2, 0, [address, 0]),
-            Memory::Managed => (3, 0, [address; 2]),
-        };
-        call.host.put(out, [kind, device as u32]).and_then(|()| call.host.put(out + 8, pointers))
-    }),
-    ("cudaMemGetInfo", |call, [free, total, ..]| {
-        call.host.put(free, call.process.device.free_bytes())?;
+    ("cudaMemGetInfo cuMemGetInfo_v2", |call, [free, total, ..]| {
+        call.host.put(free, call.free_bytes())?;
         call.host.put(total, u64::from(call.card.model.dram.megabytes) << 20)
     }),
-    ("cudaDeviceGetDefaultMemPool", |call, [out, device, ..]| check_device(device).and(call.host.put(out, THE_POOL))),
-    ("cudaMemPoolSetAttribute", ignore),
-    ("cudaMemPoolTrimTo", ignore),
     // Managed memory is always where it is needed.
-    ("cudaMemAdvise", ignore),
-    ("cudaMemAdvise_v2", ignore),
-    ("cudaMemPrefetchAsync", ignore),
-    ("cudaMemPrefetchAsync_v2", ignore),
-    ("cudaStreamAttachMemAsync", ignore),
+    ("cudaMemAdvise cudaMemAdvise_v2 cuMemAdvise cuMemAdvise_v2", ignore),
+    ("cudaMemPrefetchAsync cudaMemPrefetchAsync_v2 cuMemPrefetchAsync cuMemPrefetchAsync_v2", ignore),
+    ("cudaStreamAttachMemAsync cuStreamAttachMemAsync", ignore),
 ];
-
-const THE_POOL: u64 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
@@ -96,16 +72,8 @@ pub struct Allocations {
     /// The end and kind of each, by its start.
     known: BTreeMap<u64, (u64, Memory)>,
     made: usize,
-    /// What `cudaFreeAsync` has queued, oldest first.
-    freeing: VecDeque<Freeing>,
     /// What the device allocates before and after device memory.
     padding: u64,
-}
-
-struct Freeing {
-    ticket: Ticket,
-    stream: usize,
-    range: Range<u64>,
 }
 
 impl Allocations {
@@ -113,7 +81,7 @@ impl Allocations {
         Self { padding: u64::from(padding).next_multiple_of(PITCH_ALIGNMENT), ..Self::default() }
     }
 
-    fn padding(&self, kind: Memory) -> u64 {
+    pub fn padding(&self, kind: Memory) -> u64 {
         if kind == Memory::Device { self.padding } else { 0 }
     }
 
@@ -123,6 +91,26 @@ impl Allocations {
             _ if address.wrapping_sub(GLOBAL_BASE) < GLOBAL_BYTES => Memory::Device,
             _ => Memory::Pageable,
         }
+    }
+
+    pub fn around(&self, address: u64) -> Option<Range<u64>> {
+        self.known
+            .range(..=address)
+            .next_back()
+            .map(|(&start, &(end, _))| start..end)
+            .filter(|range| address < range.end)
+    }
+
+    pub fn note(&mut self, range: Range<u64>, kind: Memory) {
+        self.known.insert(range.start, (range.end, kind));
+    }
+
+    pub fn remove(&mut self, address: u64) {
+        self.known.remove(&address);
+    }
+
+    pub fn remove_within(&mut self, range: Range<u64>) {
+        self.known.retain(|start, _| !range.contains(start));
     }
 
     /// The kind of the allocation that starts at `address`.
@@ -137,56 +125,35 @@ impl Allocations {
 }
 
 impl Call<'_, '_> {
+    pub(super) fn free_bytes(&mut self) -> u64 {
+        self.process.device.free_bytes().saturating_sub(self.process.ranges.bytes())
+    }
+
     fn allocate(&mut self, out: u64, bytes: u64, kind: Memory) -> Outcome {
+        self.context(0).and_then(|_| self.refuse_while_capturing(false))?;
+        require(bytes > 0 || !self.request.is_of_driver() || kind == Memory::Pinned, Error::InvalidValue)?;
+        self.allocate_now(out, bytes, kind).map(drop)
+    }
+
+    /// Returns the address, which is 0 if the call has to wait for memory that a stream is to free.
+    pub(super) fn allocate_now(&mut self, out: u64, bytes: u64, kind: Memory) -> Outcome<u64> {
         self.host.put(out, 0_u64)?;
         if bytes == 0 {
-            return Ok(());
+            return Ok(0);
         }
         self.process.allocations.made += 1;
         let name = format!("{} #{}", self.request.name, self.process.allocations.made);
         let padding = self.process.allocations.padding(kind);
         let start = self.process.device.allocate(&name, bytes.saturating_add(2 * padding));
         let Ok(address) = start.map(|start| start + padding) else {
-            let Process { allocations, device, .. } = &*self.process;
-            let freeing = allocations.freeing.iter().find(|freeing| device.ended_at(freeing.ticket).is_none());
-            return freeing
-                .map(|freeing| freeing.ticket)
-                .map_or(Err(Error::MemoryAllocation), |ticket| self.wait(ticket, self.handler));
+            let ticket = self.process.pools.pending_free(&self.process.device).ok_or(Error::MemoryAllocation)?;
+            return self.wait(ticket, self.handler).map(|()| 0);
         };
         if kind != Memory::Device {
             self.share(address..address + bytes, false).inspect_err(|_| _ = self.process.device.free(address))?;
         }
-        self.process.allocations.known.insert(address, (address + bytes, kind));
-        self.host.put(out, address)
-    }
-
-    /// As a pool does, this takes over memory of the same size that the stream is still to free.
-    fn allocate_in_order(&mut self, out: u64, bytes: u64, stream: u64) -> Outcome {
-        let stream = self.stream_number(stream)?;
-        let Process { allocations, device, .. } = &mut *self.process;
-        let suits = |freeing: &Freeing| freeing.stream == stream && freeing.range.end - freeing.range.start == bytes;
-        match allocations.freeing.iter().rposition(suits).and_then(|index| allocations.freeing.remove(index)) {
-            Some(Freeing { ticket, range, .. }) if device.keep_allocation(stream, ticket) => {
-                allocations.known.insert(range.start, (range.end, Memory::Device));
-                self.host.put(out, range.start)
-            }
-            _ => self.allocate(out, bytes, Memory::Device),
-        }
-    }
-
-    fn free_in_order(&mut self, address: u64, handle: u64) -> Outcome {
-        let (end, start) = match self.process.allocations.known.get(&address) {
-            Some(&(end, Memory::Device)) => (end, address - self.process.allocations.padding),
-            Some((_, Memory::Managed)) => return Err(Error::NotSupported),
-            _ => return require(address == 0, Error::InvalidValue),
-        };
-        let stream = self.stream_number(handle)?;
-        let ticket = self.enqueue(handle, |device, stream| Ok(device.free_in_order(stream, start)))?;
-        let Process { allocations, device, .. } = &mut *self.process;
-        while allocations.freeing.pop_front_if(|freeing| device.ended_at(freeing.ticket).is_some()).is_some() {}
-        allocations.known.remove(&address);
-        allocations.freeing.push_back(Freeing { ticket, stream, range: address..end });
-        Ok(())
+        self.process.allocations.note(address..address + bytes, kind);
+        self.host.put(out, address).map(|()| address)
     }
 
     /// Returns the pitch.
@@ -221,6 +188,7 @@ impl Call<'_, '_> {
     }
 
     fn forget(&mut self, address: u64) -> Outcome {
+        self.process.pools.take_back(address);
         match self.process.allocations.known.remove(&address) {
             Some((_, Memory::Device)) => Ok(self.process.device.free(address - self.process.allocations.padding)?),
             Some((end, Memory::Managed | Memory::Pinned)) => {
@@ -243,7 +211,7 @@ impl Call<'_, '_> {
 }
 
 /// A file of zeros that lives in memory, with no limit but the host's.
-fn memory_file(bytes: u64) -> std::io::Result<File> {
+pub fn memory_file(bytes: u64) -> std::io::Result<File> {
     #[cfg(target_os = "linux")]
     let file = File::from(rustix::fs::memfd_create("warploom", rustix::fs::MemfdFlags::CLOEXEC)?);
     #[cfg(not(target_os = "linux"))]

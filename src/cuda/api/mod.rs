@@ -1,18 +1,31 @@
-//! What each call of the runtime API does.
+//! What each call of the runtime and of the driver does.
 //!
-//! Every file has a table of calls. To add one, give it a row; a call that has none is named and fails.
+//! Every file has a table of calls. A row has the names of all calls that take the same arguments; one that has no row is named
+//! and fails.
 
 mod callbacks;
+mod capture;
+mod contexts;
 mod copies;
 mod device;
-mod driver;
+mod entry_points;
 mod functions;
+mod graph;
+mod graph_edits;
+mod graph_launches;
+mod images;
 mod launches;
+mod linker;
 mod memory;
 mod modules;
+mod pointers;
+mod pools;
 mod process;
 mod properties;
+mod ranges;
 mod streams;
+mod tasks;
+mod tensor_maps;
 mod textures;
 mod waits;
 
@@ -28,6 +41,8 @@ use super::host::{Host, Output, Request};
 use super::protocol::{CALLBACK_THREAD, Words};
 use super::report::{HostTiming, note_once};
 
+const FIRST_HANDLE: u64 = 0x1000;
+
 type Handler = fn(&mut Call, Words) -> Outcome;
 type Calls = &'static [(&'static str, Handler)];
 
@@ -41,28 +56,40 @@ enum Needs {
     Device,
 }
 
-const TABLES: [(Calls, Needs); 13] = [
+const TABLES: &[(Calls, Needs)] = &[
     (device::ERROR_CALLS, Needs::Nothing),
+    (entry_points::CALLS, Needs::Nothing),
     (modules::COMPILER_CALLS, Needs::Nothing),
+    (contexts::QUESTIONS, Needs::Runtime),
     (device::QUESTIONS, Needs::Runtime),
-    (driver::CALLS, Needs::Runtime),
+    (tensor_maps::CALLS, Needs::Runtime),
     (callbacks::CALLS, Needs::Device),
+    (capture::CALLS, Needs::Device),
+    (contexts::CALLS, Needs::Device),
     (copies::CALLS, Needs::Device),
     (device::CALLS, Needs::Device),
     (functions::CALLS, Needs::Device),
+    (graph_edits::CALLS, Needs::Device),
+    (graph_launches::CALLS, Needs::Device),
+    (images::CALLS, Needs::Device),
     (launches::CALLS, Needs::Device),
+    (linker::CALLS, Needs::Device),
     (memory::CALLS, Needs::Device),
     (modules::CALLS, Needs::Device),
+    (pointers::CALLS, Needs::Device),
+    (pools::CALLS, Needs::Device),
+    (ranges::CALLS, Needs::Device),
     (streams::CALLS, Needs::Device),
     (textures::CALLS, Needs::Device),
 ];
 
-static HANDLERS: LazyLock<HashMap<&str, (Handler, Needs)>> = LazyLock::new(|| {
-    TABLES
-        .iter()
-        .flat_map(|&(table, needs)| table.iter().map(move |&(name, handler)| (name, (handler, needs))))
-        .collect()
-});
+fn rows() -> impl Iterator<Item = (&'static str, (Handler, Needs))> {
+    let rows =
+        TABLES.iter().flat_map(|&(table, needs)| table.iter().map(move |&(names, handler)| (names, handler, needs)));
+    rows.flat_map(|(names, handler, needs)| names.split_whitespace().map(move |name| (name, (handler, needs))))
+}
+
+static HANDLERS: LazyLock<HashMap<&str, (Handler, Needs)>> = LazyLock::new(|| rows().collect());
 
 #[derive(Default)]
 struct Thread {
@@ -71,6 +98,9 @@ struct Thread {
     configurations: Vec<launches::Configuration>,
     /// The handle of its own default stream, once it has used it.
     stream: Option<u64>,
+    /// The current one last.
+    contexts: Vec<u64>,
+    capture_mode: u32,
 }
 
 /// A call that is being answered.
@@ -98,6 +128,14 @@ impl Request {
         self.name.trim_end_matches("_ptsz").trim_end_matches("_ptds")
     }
 
+    fn has_stream_per_thread(&self) -> bool {
+        self.function() != self.name
+    }
+
+    fn is_of_driver(&self) -> bool {
+        self.runtime.is_none()
+    }
+
     fn handler(&self) -> (Handler, Needs) {
         let unknown: Handler = |call, _| Err(call.unsupported(call.request.function()));
         HANDLERS.get(self.function()).copied().unwrap_or((unknown, Needs::Nothing))
@@ -111,12 +149,14 @@ impl Call<'_, '_> {
                 self.process.identity.parent.is_none_or(|(_, had_device)| !had_device),
                 Error::InitializationError,
             )?;
-            self.process.has_used_device = true;
+            self.start_driver()?;
         }
         if self.needs == Needs::Device {
             self.claim_device()?;
         }
-        match self.process.device.stopped().filter(|_| self.needs != Needs::Nothing).map(Error::after) {
+        let hears_of_faults =
+            self.needs == Needs::Device || self.needs == Needs::Runtime && !self.request.is_of_driver();
+        match self.process.device.stopped().filter(|_| hears_of_faults).map(Error::after) {
             // The program must not hear of a fault before its callbacks have.
             Some(error) => self.pending_callback().map_or(Err(error), |gate| self.wait_a_while(gate, self.handler)),
             None => (self.handler)(self, self.request.words),
@@ -145,9 +185,15 @@ impl Call<'_, '_> {
     /// The address in the program of a string that lives for ever.
     fn text(&mut self, text: &str) -> Outcome<u64> {
         if !self.process.texts.contains_key(text) {
-            self.process.texts.insert(text.to_owned(), self.host.keep(text)?);
+            self.process.texts.insert(text.to_owned(), self.host.keep(text.as_bytes())?);
         }
         Ok(self.process.texts[text])
+    }
+
+    /// For a stream, an event, a module and the like. It is no address of the program's.
+    fn new_handle(&mut self) -> u64 {
+        self.process.handles += 1;
+        FIRST_HANDLE + self.process.handles
     }
 
     /// Names a call, or a use of one, that Warploom does not support.
@@ -186,8 +232,10 @@ mod tests {
 
     #[test]
     fn every_handled_call_is_exported_and_has_one_row() {
-        let exported: Vec<_> = include_str!("../library/calls.txt").split_whitespace().collect();
-        assert_eq!(HANDLERS.keys().find(|name| !exported.contains(name)), None);
-        assert_eq!(HANDLERS.len(), TABLES.iter().map(|(table, _)| table.len()).sum::<usize>());
+        let driver = crate::cuda::entry_points::all().flat_map(|entry| Vec::from_iter(entry.symbols(false)));
+        let runtime = include_str!("../library/runtime.txt").split_whitespace().map(str::to_owned);
+        let exported = Vec::from_iter(driver.map(|(_, symbol)| symbol).chain(runtime));
+        assert_eq!(Vec::from_iter(HANDLERS.keys().filter(|name| !exported.contains(&name.to_string()))), [&""; 0]);
+        assert_eq!(HANDLERS.len(), rows().count());
     }
 }

@@ -1,4 +1,4 @@
-//! What the runtime keeps for one process, from its first call to its end.
+//! What the runtime and the driver keep for one process, from its first call to its end.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,10 @@ use crossbeam_channel::Sender;
 
 use super::callbacks::Callbacks;
 use super::waits::Wait;
-use super::{Call, Ending, Handler, Needs, Thread, copies, device, memory, modules, streams, textures};
+use super::{
+    Call, Ending, Handler, Needs, Thread, contexts, copies, device, graph, linker, memory, modules, pools, ranges,
+    streams, textures,
+};
 use crate::cuda::Card;
 use crate::cuda::error::Outcome;
 use crate::cuda::host::{Host, Identity, Output, Request};
@@ -21,6 +24,12 @@ pub struct Process {
     pub(super) identity: Identity,
     pub(super) lifeline: Arc<Host>,
     pub(super) device: Device,
+    pub(super) handles: u64,
+    pub(super) contexts: contexts::Contexts,
+    pub(super) linkers: linker::Linkers,
+    pub(super) pools: pools::Pools,
+    pub(super) ranges: ranges::Ranges,
+    pub(super) graphs: graph::Graphs,
     pub(super) modules: modules::Modules,
     pub(super) allocations: memory::Allocations,
     pub(super) downloads: Vec<copies::Download>,
@@ -59,6 +68,12 @@ impl Process {
             identity,
             lifeline,
             device,
+            handles: 0,
+            contexts: Default::default(),
+            linkers: Default::default(),
+            pools: Default::default(),
+            ranges: Default::default(),
+            graphs: Default::default(),
             modules: parent.map(|parent| parent.modules.as_registered()).unwrap_or_default(),
             allocations: memory::Allocations::new(padding),
             downloads: Vec::new(),
@@ -90,8 +105,10 @@ impl Process {
         card.watch = None;
         let (host, request, ending) = (&*caller.host, &*caller.request, Ending::Return(0));
         let mut call = Call { card, process: self, host, request, handler, needs, gave_up, ending };
-        if let Err(error) = call.perform() {
-            (call.thread().last_error, call.ending) = (Some(error), Ending::Return(error as u64));
+        match call.perform() {
+            Err(error) if request.is_of_driver() => call.ending = Ending::Return(error.for_driver() as u64),
+            Err(error) => (call.thread().last_error, call.ending) = (Some(error), Ending::Return(error as u64)),
+            Ok(()) => {}
         }
         // If the process has gone, its lifeline says so next.
         match call.ending {

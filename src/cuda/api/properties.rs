@@ -9,6 +9,9 @@ use crate::model::Model;
 /// What a block may use without asking for more.
 pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 pub const PITCH_ALIGNMENT: u64 = 512;
+/// Attributes that are no members of the structure.
+const VIRTUAL_MEMORY: u32 = 102;
+const TENSOR_MAPS: u32 = 127;
 const LAST_ATTRIBUTE: u32 = 147;
 /// A card without machine code of its own is of the first generation.
 const FIRST_CAPABILITY: u32 = 10;
@@ -28,6 +31,10 @@ enum Field {
 /// The most shared memory that a block can ask for.
 pub fn most_block_shared_bytes(model: &Model) -> u32 {
     model.l1.most_shared_bytes().saturating_sub(model.l1.reserved_shared_bytes)
+}
+
+pub fn name(model: &Model) -> String {
+    format!("{} (Warploom)", model.description)
 }
 
 pub fn capability(model: &Model) -> u32 {
@@ -110,6 +117,11 @@ pub fn attribute(model: &Model, number: u32) -> Option<u32> {
         Size(known, value) if known == number => Some(value as u32),
         _ => None,
     });
+    let value = value.or(match number {
+        VIRTUAL_MEMORY => Some(1),
+        TENSOR_MAPS => Some((!model.lacks.contains(&Feature::BulkCopies)).into()),
+        _ => None,
+    });
     (1..=LAST_ATTRIBUTE).contains(&number).then_some(value.unwrap_or(0))
 }
 
@@ -117,7 +129,7 @@ pub fn attribute(model: &Model, number: u32) -> Option<u32> {
 pub fn structure(model: &Model, version: u64) -> Vec<u8> {
     const NAME_BYTES: usize = 256;
     const IDENTIFIER_BYTES: usize = 28;
-    let mut bytes = format!("{} (Warploom)", model.description).into_bytes();
+    let mut bytes = name(model).into_bytes();
     bytes.truncate(NAME_BYTES - 1);
     bytes.resize(NAME_BYTES + IDENTIFIER_BYTES, 0);
     for field in fields(model) {

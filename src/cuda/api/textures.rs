@@ -200,6 +200,16 @@ impl Call<'_, '_> {
         Ok(rows(image.address + y * image.pitch + x, image.pitch))
     }
 
+    pub(super) fn place_in_volume(
+        &self,
+        array: u64,
+        [x, y, z]: [u64; 3],
+        [width, height, depth]: [u64; 3],
+    ) -> Outcome<Region> {
+        require(z == 0 && depth <= 1, Error::InvalidValue)
+            .and_then(|()| self.place_in_array(array, [x, y], [width, height]))
+    }
+
     fn copy_to_array(
         &mut self,
         [array, x, y, from, pitch, width, height, kind, ..]: Words,

@@ -12,6 +12,9 @@ pub const SOCKET_VARIABLE: &str = "WARPLOOM_SOCKET";
 /// The number of the thread that runs callbacks.
 pub const CALLBACK_THREAD: u64 = u64::MAX;
 
+/// In place of the runtime's major version, in a call of the driver.
+pub const DRIVER: u64 = 0;
+
 /// A call's arguments as x86-64 passes them: six registers, then the stack.
 /// The upper half of a word that holds an `int` is undefined.
 pub type Words = [u64; 16];
@@ -19,10 +22,10 @@ pub type Words = [u64; 16];
 /// Each kind's two values, and its bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// Runtime version and process id; after a fork, the parent's number and whether it had used the device. A
+    /// Process id; after a fork, the parent's number and whether it had used the device. A
     /// [`Kind::Return`] gives the process its number.
     Join,
-    /// The numbers of the thread and its process; the [`Words`], then the function's name.
+    /// The numbers of the thread and its process; the runtime's version, the [`Words`], then the function's name.
     Call,
     /// The library's reply to a message that asks for one.
     Answer,
@@ -48,8 +51,10 @@ pub enum Kind {
     Invoke,
     /// Ends the process.
     Exit,
-    /// The name of a function of the library. The answer has its address, or 0.
+    /// The name of a function of the driver. The answer has its address, or 0.
     Find,
+    /// The answer has the path of the library or program that made the call.
+    NameCaller,
 }
 
 /// What comes before a message's bytes.
@@ -70,7 +75,10 @@ pub fn receive(mut from: impl Read) -> io::Result<Header> {
     let mut words = [[0; 8]; 4];
     from.read_exact(words.as_flattened_mut())?;
     let [kind, first, second, length] = words.map(u64::from_le_bytes);
-    let kinds = [Join, Call, Answer, Read, ReadText, Write, Keep, Map, Unmap, Print, Serve, Return, Invoke, Exit, Find];
+    let kinds = [
+        Join, Call, Answer, Read, ReadText, Write, Keep, Map, Unmap, Print, Serve, Return, Invoke, Exit, Find,
+        NameCaller,
+    ];
     let kind = kinds.into_iter().find(|&known| known as u64 == kind).ok_or(io::ErrorKind::InvalidData)?;
     Ok(Header { kind, values: [first, second], length: length as usize })
 }

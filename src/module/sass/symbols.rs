@@ -101,7 +101,10 @@ impl<'a> Symbols<'a> {
     fn apply(&self, function: &str, value: Value) -> Option<Value> {
         let window = match (function, value.section.map(|section| self.listing.sections[section].kind)) {
             ("fun@R_CUDA_G64", Some(Kind::Constant(bank, _))) => constant_window(bank),
-            // A kernel's descriptor serves only launches from the device, which are refused.
+            ("fun@R_CUDA_FUNC_DESC_64" | "fun@fdesc", Some(Kind::Code)) => {
+                let name = self.listing.sections.get_index(value.section?)?.0.trim_start_matches(".text.");
+                return Some(Value { number: abi::kernel_descriptor(name).cast_signed(), ..Value::default() });
+            }
             ("" | "fun@R_CUDA_G64" | "fun@R_CUDA_FUNC_DESC_64" | "fun@unified" | "index@", _) => 0,
             _ => return None,
         };

@@ -1,13 +1,15 @@
-//! The functions that the driver lends to kernels: `printf` and a failed `assert`. They take no time.
+//! The functions that the driver lends to kernels. `printf` and a failed `assert` take no time; the device answers the others.
 
 use std::ffi::{CString, c_char, c_int};
 use std::{iter, ptr};
 
 use super::access::perform;
 use super::spaces::{Job, Work};
-use super::{Context, Effect, FaultKind, Outcome, Threads, problem, unmodelled};
-use crate::isa::{Instruction, LaneMask, Lanes, Space, WARP_SIZE, abi, lanes_of};
+use super::{Context, Effect, FaultKind, Outcome, Threads, first_lane, problem, unmodelled};
+use crate::isa::abi::DriverFunction;
+use crate::isa::{Instruction, LaneMask, Lanes, Space, WARP_SIZE, abi, lanes_of, lanes_where};
 use crate::memory::{Addresses, Words};
+use crate::sm::driver_calls::DriverCall;
 
 /// No string is read further, and no field is wider.
 const MAX_TEXT_BYTES: usize = 1 << 16;
@@ -34,14 +36,23 @@ impl Threads {
         enabled: LaneMask,
         context: &mut Context,
     ) -> Outcome {
-        let words: [Lanes; 9] = std::array::from_fn(|source| self.source(instruction, source, context));
+        let words: [Lanes; 1 + abi::DRIVER_ARGUMENT_WORDS] =
+            std::array::from_fn(|source| self.source(instruction, source, context));
+        if let [addresses, arguments @ ..] = words
+            && let Some(function) = DriverFunction::at(addresses.0[first_lane(enabled)])
+            && !matches!(function, DriverFunction::Print | DriverFunction::FailAssertion)
+        {
+            let (cycle, sm, grid, block) = (context.now, context.sm, context.grid.id, context.block.index);
+            let call = DriverCall { cycle, sm, grid, block, warp: self.number, lanes: enabled, function, arguments };
+            return self.ask_device(instruction, call, context);
+        }
         let (mut printed, mut counts) = (Vec::new(), Lanes::default());
         for lane in lanes_of(enabled) {
             let pointer = |word: usize| u64::from(words[word].0[lane]) | u64::from(words[word + 1].0[lane]) << 32;
             let mut reader = Reader { threads: self, context, lane, must_replay: false };
-            match words[0].0[lane] {
-                abi::PRINTF => counts.0[lane] = reader.print(pointer(1), pointer(3), &mut printed)?,
-                abi::ASSERT_FAIL => {
+            match DriverFunction::at(words[0].0[lane]) {
+                Some(DriverFunction::Print) => counts.0[lane] = reader.print(pointer(1), pointer(3), &mut printed)?,
+                Some(DriverFunction::FailAssertion) => {
                     let mut text = |word| reader.text(pointer(word)).map(|text| text.to_string_lossy().into_owned());
                     let (condition, file, function, line) = (text(1)?, text(3)?, text(7)?, words[5].0[lane]);
                     let what = format!("in {file}:{line}: {function}: Assertion `{condition}` failed");
@@ -54,11 +65,43 @@ impl Threads {
                 return Ok(Effect::Replay);
             }
         }
-        self.write(instruction, &[counts], enabled);
+        self.write(instruction, &[counts, Lanes::default()], enabled);
         if let Ok(mut all) = context.frozen.printed.lock() {
             all.push((context.now, context.sm, printed));
         }
         Ok(Effect::None)
+    }
+
+    fn ask_device(&mut self, instruction: &Instruction, call: DriverCall, context: &mut Context) -> Outcome {
+        let (DriverCall { function, lanes, arguments: [low, high, ..], .. }, costs) =
+            (call, &context.frozen.model.driver);
+        let Some(answers) = context.frozen.driver.ask(call) else {
+            self.paths.pc -= 1;
+            return Ok(Effect::Replay);
+        };
+        if let misused @ 1.. = lanes & lanes_where(|lane| answers[lane].is_none()) {
+            let what = match function {
+                DriverFunction::Free => "frees an address that is no block of the heap",
+                _ => "launches a kernel with a bad buffer of arguments, or into a bad stream",
+            };
+            return problem(FaultKind::IllegalAddress, misused, what.to_owned());
+        }
+        let mut values = [0, 32].map(|shift| Lanes::from_fn(|lane| (answers[lane].unwrap_or(0) >> shift) as u32));
+        if function == DriverFunction::CreateStream {
+            let job = Job {
+                work: Work::Store,
+                bytes: 8,
+                addresses: &Addresses { low, high },
+                operands: &std::mem::take(&mut values),
+            };
+            perform(self, Space::Generic, &job, lanes, &mut Words::default(), context)?;
+        }
+        self.write(instruction, &values, lanes);
+        Ok(Effect::Sleep(match function {
+            DriverFunction::Allocate | DriverFunction::Free => costs.heap_call_cycles,
+            DriverFunction::Launch => costs.child_call_cycles,
+            _ => 0,
+        } as u32))
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use self::cluster::{Cluster, State};
 use crate::isa::Operation;
-use crate::memory::{self, Journal};
+use crate::memory::{self, Journal, Line, LineAccess};
 use crate::model::Model;
 use crate::sm::execute::{Context, Effect, FaultKind, Scratch};
 use crate::sm::fault::{describe_fault, describe_lost_access};
@@ -50,6 +50,27 @@ pub struct Untimed {
     pub finished: u64,
     /// The warp instructions that it has run.
     pub instructions: u64,
+    /// Counted if the caller sets it.
+    pub stores: Option<Stores>,
+}
+
+/// The lines of global memory that stores have written whole and in part, and the lowest and the highest of them.
+#[derive(Clone, Copy, Default)]
+pub struct Stores {
+    pub whole: u64,
+    pub partial: u64,
+    pub first: Line,
+    pub last: Line,
+}
+
+impl Stores {
+    fn add(&mut self, lines: &[LineAccess]) {
+        for &LineAccess { line, bytes, .. } in lines {
+            self.first = if self.whole + self.partial == 0 { line } else { self.first.min(line) };
+            self.last = self.last.max(line);
+            *(if bytes.whole_words() == u32::MAX { &mut self.whole } else { &mut self.partial }) += 1;
+        }
+    }
 }
 
 impl Untimed {
@@ -67,6 +88,7 @@ impl Untimed {
             started: 0,
             finished: 0,
             instructions: 0,
+            stores: None,
         }
     }
 
@@ -148,7 +170,10 @@ impl Untimed {
             let effect = threads.execute(instruction, threads.enabled(instruction), context).map_err(|problem| {
                 Halt::Fault(problem.kind, describe_fault(grid, block.contents.index, warp as u32, pc, &problem))
             })?;
-            if matches!(effect, Effect::Transfer | Effect::Bulk | Effect::Remote) && !self.journal.is_empty() {
+            if matches!(effect, Effect::Transfer | Effect::Bulk | Effect::Remote | Effect::Sleep(_))
+                && !self.journal.is_empty()
+            {
+                self.stores.iter_mut().for_each(|stores| stores.add(&self.scratch.lines));
                 memory::commit(&mut [&mut self.journal], &mut frozen.memory, |_, update| {
                     threads.write(instruction, &update.values, update.enabled)
                 })
@@ -188,7 +213,7 @@ impl Untimed {
                     cluster.slept += u64::from(cycles);
                     return Ok(true);
                 }
-                Effect::InvalidateL1 => return Ok(true),
+                Effect::InvalidateL1 | Effect::Replay => return Ok(true),
                 // A path that waits for its own cluster is not polling memory.
                 Effect::Yield(_) if threads.failed_try.is_some() => return Ok(false),
                 Effect::Yield(_) => has_yielded = true,
@@ -200,8 +225,7 @@ impl Untimed {
                 | Effect::Constants(_)
                 | Effect::Rounds(_)
                 | Effect::Product
-                | Effect::Fence(_)
-                | Effect::Replay => {}
+                | Effect::Fence(_) => {}
             }
         }
         Ok(has_yielded)

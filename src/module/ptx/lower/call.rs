@@ -161,12 +161,18 @@ impl<'a> Lowering<'a, '_> {
         results: &[Register],
     ) -> Lowered {
         let mut inputs = vec![immediate(function)];
-        for (argument, parameter) in arguments.take(4) {
-            let words = self.argument(argument, Some(parameter))?;
-            inputs.extend(words.into_iter().chain([ZERO; 2]).take(2));
+        for (argument, parameter) in arguments {
+            // As in registers, a pointer starts at an even word.
+            inputs.extend((parameter.alignment >= 8 && inputs.len() % 2 == 0).then_some(ZERO));
+            inputs.extend(self.argument(argument, Some(parameter))?);
         }
-        let result = self.step(Action::Machine(Operation::CallDriver, Class::Branch), &inputs, 1, 0)[0];
-        results.iter().flat_map(|register| register.words()).for_each(|word| self.copy(word, result));
+        inputs.truncate(1 + abi::DRIVER_ARGUMENT_WORDS);
+        let answer = self.step(Action::Machine(Operation::CallDriver, Class::Branch), &inputs, 2, 0);
+        results
+            .iter()
+            .flat_map(|register| register.words())
+            .zip(answer)
+            .for_each(|(word, answer)| self.copy(word, answer));
         Ok(())
     }
 

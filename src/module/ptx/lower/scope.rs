@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Lowering;
 use super::form::{Lowered, Refusal, malformed, unsupported};
 use crate::isa::AccessKind;
+use crate::isa::abi;
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::{Declaration, Operand};
 use crate::module::ptx::types::{StateSpace, Type};
@@ -167,7 +168,7 @@ impl<'a> Lowering<'a, '_> {
                 return Ok((None, [(); 2].map(|()| words.next().unwrap_or(ZERO))));
             }
             Some(Binding::Function(function)) if self.unit.module.functions[function].is_kernel => {
-                return unsupported(format_args!("a launch from the device (the address of `{name}`)"));
+                return Ok((None, immediates(abi::kernel_descriptor(name))));
             }
             Some(Binding::Function(function)) => {
                 self.unit.take_address(function);

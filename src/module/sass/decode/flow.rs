@@ -118,8 +118,8 @@ impl Decoder<'_, '_> {
             self.push_immediate(self.expression(text)?.number as u32);
         }
         self.operands = "R4, R4";
-        self.source(Type::Bits, 8)?;
-        self.destination(1).map(|()| Operation::CallDriver)
+        self.source(Type::Bits, abi::DRIVER_ARGUMENT_WORDS)?;
+        self.destination(2).map(|()| Operation::CallDriver)
     }
 
     fn convergence(&mut self) -> Decoded<Flow> {

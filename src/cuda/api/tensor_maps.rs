@@ -1,41 +1,22 @@
-//! The driver's functions that a program of the runtime needs: those that make tensor maps.
+//! The driver's functions that make tensor maps.
 
-use super::{Call, Calls, succeed};
+use super::{Call, Calls};
 use crate::cuda::error::{Error, Outcome};
 use crate::cuda::protocol::Words;
 use crate::isa::{CHUNK_BYTES, MAX_DIMENSIONS, TensorElement, TensorMap};
 
 pub const CALLS: Calls = &[
-    ("cudaGetDriverEntryPoint", |call, [name, out, _, status, ..]| call.find_function(name, out, status)),
-    ("cudaGetDriverEntryPointByVersion", |call, [name, out, _, _, status, ..]| call.find_function(name, out, status)),
-    ("cuInit", succeed),
     ("cuTensorMapEncodeTiled", |call, words| match call.tensor_map(words)?.and_then(|map| map.encode().ok()) {
         Some(map) => call.host.put(words[0], map),
-        None => call.returns(Error::InvalidValue as u64),
+        None => Err(Error::InvalidValue),
     }),
     ("cuTensorMapReplaceAddress", |call, [map, address, ..]| match address.is_multiple_of(CHUNK_BYTES.into()) {
         true => call.host.put(map, address),
-        false => call.returns(Error::InvalidValue as u64),
+        false => Err(Error::InvalidValue),
     }),
 ];
 
-/// Values of `cudaDriverEntryPointQueryResult`.
-const FOUND: u32 = 0;
-const NOT_FOUND: u32 = 1;
-
 impl Call<'_, '_> {
-    fn find_function(&mut self, name: u64, out: u64, status: u64) -> Outcome {
-        let name = self.host.text(name)?;
-        let address = if name.starts_with("cuda") { 0 } else { self.host.find(&name)? };
-        if address == 0 {
-            self.complain(format!("the driver's {name} is not supported"));
-        }
-        if status != 0 {
-            self.host.put(status, if address == 0 { NOT_FOUND } else { FOUND })?;
-        }
-        self.host.put(out, address)
-    }
-
     fn tensor_map(&mut self, words: Words) -> Outcome<Option<TensorMap>> {
         let [_, element, dimensions, address, sizes, strides, extents, steps, codes @ ..] = words;
         let [interleave, swizzle, promotion, fill, ..] = codes.map(|code| code as u32);

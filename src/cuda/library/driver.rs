@@ -1,13 +1,15 @@
-//! The stand-in for `libcudart`, a crate of its own that `build.rs` builds.
+//! The stand-in for `libcuda`, a crate of its own that `build.rs` builds.
 //!
-//! It knows no call's meaning. It sends each call's name and raw arguments to the simulator, which asks it for
-//! whatever they point to. `calls.txt` lists every function of CUDA 12 and 13, so that any program links,
-//! and the few of the driver's that it stands in for too.
+//! It knows no call's meaning. It sends each call's name and raw arguments to the simulator, which asks it for whatever they
+//! point to.
 
+#[path = "exports.rs"]
+mod exports;
+#[path = "protocol.rs"]
 mod protocol;
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
@@ -17,7 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 use std::{env, mem, process, ptr, slice, thread};
 
-use protocol::{CALLBACK_THREAD, Header, Kind, SOCKET_VARIABLE, Words, receive, send};
+use protocol::{CALLBACK_THREAD, DRIVER, Header, Kind, SOCKET_VARIABLE, Words, receive, send};
 
 /// What the C library gives a thread.
 const CALLBACK_STACK_BYTES: usize = 8 << 20;
@@ -32,36 +34,46 @@ unsafe extern "C" {
     fn mmap(address: u64, length: u64, protection: i32, flags: i32, descriptor: i32, offset: i64) -> u64;
     fn munmap(address: u64, length: u64) -> i32;
     fn _exit(status: i32) -> !;
+    fn backtrace(frames: *mut *const c_void, most: i32) -> i32;
+    /// The first word of `place` is the path of the address's file.
+    fn dladdr(address: *const c_void, place: &mut [*const c_char; 4]) -> i32;
 }
 
-/// Passed by value, this is the top of the caller's stack, whatever the function's real arguments.
-#[repr(C)]
-struct Stack([u64; 10]);
-
-macro_rules! export {
-    ($($name:ident)*) => {
-        fn address_of(name: &[u8]) -> u64 {
-            let all = [$((stringify!($name), $name as *const ()),)*];
-            all.iter().find(|(known, _)| known.as_bytes() == name).map_or(0, |&(_, function)| function as u64)
-        }
-    $(
-        // SAFETY: these are the names of the CUDA runtime, which this library is there to replace.
-        #[unsafe(no_mangle)]
-        extern "C" fn $name(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, stack: Stack) -> u64 {
-            forward(stringify!($name), [a, b, c, d, e, f], &stack)
-        }
-    )*};
+fn forward(name: &str, words: &Words) -> u64 {
+    send_call(name, DRIVER, words)
 }
 
-include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+/// The way in for the runtime's stand-ins.
+///
+/// # Safety
+///
+/// `name` and `length` must be those of a `str`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn warploom_forward(name: *const u8, length: usize, runtime: u64, words: &Words) -> u64 {
+    // SAFETY: the caller vouches for them.
+    send_call(unsafe { str::from_utf8_unchecked(slice::from_raw_parts(name, length)) }, runtime, words)
+}
 
-#[inline(never)]
-fn forward(name: &str, registers: [u64; 6], stack: &Stack) -> u64 {
-    let words: Words = std::array::from_fn(|index| *registers.get(index).unwrap_or_else(|| &stack.0[index - 6]));
-    Process::current().and_then(|process| process.call(name, words)).unwrap_or_else(|error| {
-        eprintln!("warploom: {name} was given a bad host address, or lost the simulator: {error}");
+fn send_call(name: &str, runtime: u64, words: &Words) -> u64 {
+    Process::current().and_then(|process| process.call(name, runtime, words)).unwrap_or_else(|error| {
+        eprintln!("warploom: {name} was given a bad host address, or is not under `warploom exec`: {error}");
         process::abort()
     })
+}
+
+/// The path of the library or program that has called this one.
+fn caller() -> Vec<u8> {
+    let mut frames = [ptr::null(); 32];
+    // SAFETY: there is room for as many frames, and the loader's paths are C strings that last.
+    let paths = unsafe {
+        let count = backtrace(frames.as_mut_ptr(), frames.len() as i32) as usize;
+        frames[..count].iter().filter_map(|&frame| {
+            let mut place = [ptr::null(); 4];
+            (dladdr(frame, &mut place) != 0).then(|| CStr::from_ptr(place[0]).to_bytes())
+        })
+    };
+    let paths = Vec::from_iter(paths);
+    paths.iter().find(|&path| Some(path) != paths.first()).map(|path| path.to_vec()).unwrap_or_default()
 }
 
 /// What a process shares with the simulator. A forked child touches none of its parent's, whose lock may be held.
@@ -98,17 +110,17 @@ impl Process {
     }
 
     fn join(parent: Option<&Self>) -> io::Result<Self> {
-        let (id, lifeline, version) = (process::id(), connect()?, env!("RUNTIME_VERSION").parse().unwrap_or_default());
+        let (id, lifeline) = (process::id(), connect()?);
         let descent = parent.iter().flat_map(|parent| [parent.number, parent.has_used_device.load(SeqCst).into()]);
-        send(&lifeline, Kind::Join, [version, id.into()], &Vec::from_iter(descent.flat_map(u64::to_le_bytes)))?;
+        send(&lifeline, Kind::Join, [id.into(), 0], &Vec::from_iter(descent.flat_map(u64::to_le_bytes)))?;
         let (number, (idle_connections, has_used_device)) = (receive(&lifeline)?.values[0], Default::default());
         Ok(Self { id, number, lifeline, idle_connections, has_used_device })
     }
 
-    fn call(&'static self, name: &str, words: Words) -> io::Result<u64> {
+    fn call(&'static self, name: &str, runtime: u64, words: &Words) -> io::Result<u64> {
         let idle = || self.idle_connections.lock().unwrap_or_else(PoisonError::into_inner);
         let simulator = idle().pop().map_or_else(connect, Ok)?;
-        let bytes = [words.map(u64::to_le_bytes).as_flattened(), name.as_bytes()].concat();
+        let bytes = [&runtime.to_le_bytes(), words.map(u64::to_le_bytes).as_flattened(), name.as_bytes()].concat();
         send(&simulator, Kind::Call, [THREAD.get(), self.number], &bytes)?;
         loop {
             let header = receive(&simulator)?;
@@ -151,7 +163,8 @@ unsafe fn obey(header: Header, mut simulator: &UnixStream) -> io::Result<()> {
             Kind::Read => answer(0, slice::from_raw_parts(address as *const u8, length as usize))?,
             Kind::ReadText => answer(0, CStr::from_ptr(address as *const _).to_bytes())?,
             Kind::Keep => answer(bytes.leak().as_ptr() as u64, &[])?,
-            Kind::Find => answer(address_of(&bytes), &[])?,
+            Kind::Find => answer(exports::address_of(&bytes), &[])?,
+            Kind::NameCaller => answer(0, &caller())?,
             Kind::Map => {
                 let file = File::options().read(true).write(true).open(&*String::from_utf8_lossy(&bytes))?;
                 answer(mmap(address, length, READ_AND_WRITE, SHARED_AT_A_FREE_ADDRESS, file.as_raw_fd(), 0), &[])?
