@@ -8,6 +8,7 @@ use super::Placement;
 use super::occupancy::block_registers;
 use super::streams::Running;
 use crate::engine::{NEVER, Port};
+use crate::memory::Topology;
 use crate::model::Model;
 use crate::policy::{BlockPolicy, BlockView, Chosen, Role, SmState};
 use crate::sm::{BlockEnd, BlockStart};
@@ -27,6 +28,7 @@ pub struct Dispatcher {
     placement: Placement,
     port: Port,
     /// By SM.
+    clusters: Vec<u16>,
     free: Vec<Resources>,
     resident: Vec<u32>,
     /// Resources that finished blocks give back, in order of time.
@@ -70,6 +72,7 @@ impl Dispatcher {
             observes: !policies.has_shortcut(Role::Block),
             placement: Placement::new(model),
             port,
+            clusters: Topology::new(model).cluster_of,
             resident: vec![0; free.len()],
             room: vec![0; free.len()],
             free,
@@ -156,7 +159,14 @@ impl Dispatcher {
 
     /// The SM for a launch's next block.
     fn ask_policy(&mut self, model: &Model, launch: &Running, now: u64) -> Result<Option<usize>, NoRoom> {
-        let view = BlockView { cycle: now, block: launch.dispatched, room: &self.room, resident: &self.resident };
+        let view = BlockView {
+            cycle: now,
+            block: launch.dispatched,
+            blocks_left: launch.blocks - launch.dispatched,
+            clusters: &self.clusters,
+            room: &self.room,
+            resident: &self.resident,
+        };
         // The blocks of a launch that fits the card may be waiting for each other.
         let fits = launch.blocks <= u64::from(launch.occupancy.blocks_per_sm * model.sm.count);
         let is_starved = launch.is_cooperative || fits && now >= launch.earliest + self.starvation_wait;

@@ -33,7 +33,7 @@ impl Heap {
         if self.start.is_none() {
             self.gaps.insert(*self.start.insert(memory.allocate("the kernels' heap", self.bytes).ok()?), self.bytes);
         }
-        let bytes = bytes.checked_next_multiple_of(ALIGNMENT).filter(|&bytes| bytes > 0)?;
+        let bytes = bytes.max(1).checked_next_multiple_of(ALIGNMENT)?;
         let (start, room) = self.gaps.extract_if(.., |_, room| *room >= bytes).next()?;
         self.gaps.extend((room > bytes).then_some((start + bytes, room - bytes)));
         self.blocks.insert(start, bytes);

@@ -93,12 +93,14 @@ impl Engine {
                 let kernel = modules.kernel_described_by(module, first).ok_or(INVALID_FUNCTION);
                 let launch = kernel.map(|kernel| Launch {
                     module,
-                    kernel,
+                    kernel: kernel.clone(),
                     grid,
                     block,
                     cluster: None,
                     shared_bytes,
-                    arguments: Vec::new(),
+                    arguments: Vec::from_iter(
+                        kernel.parameters.iter().map(|parameter| vec![0; parameter.size as usize]),
+                    ),
                     stream,
                 });
                 let check = |launch: Launch| {
@@ -143,7 +145,8 @@ impl Engine {
             _ => Some(stream as usize).filter(|queue| (FIRST_QUEUE..new_queue).contains(queue))?,
         };
         let asked = self.streams.new_ticket();
-        self.streams.finish(asked, self.now);
+        let call_cycles = if options.functional { 0 } else { frozen.model.driver.child_call_cycles };
+        self.streams.finish(asked, self.now + call_cycles);
         parent.children.push(self.streams.queue(queue, Work::Launch(admitted), [asked]));
         Some(())
     }

@@ -65,6 +65,17 @@ pub enum Space {
     },
     /// Each lane's address picks its space: see [`abi`](super::abi).
     Generic,
+    /// In place of an address it has a byte in a row, a row, a slice or layer, and the surface's handle.
+    Surface(Boundary),
+}
+
+/// What an access outside its surface does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Boundary {
+    Clamp,
+    /// A load gives zeros, and a store is dropped.
+    Zero,
+    Trap,
 }
 
 /// An access's cache operator and hints.

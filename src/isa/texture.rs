@@ -2,7 +2,7 @@
 
 use super::Class;
 
-/// How a texture is addressed. Sources: its handle, x and y. Destinations: the four channels.
+/// How a texture is addressed. Sources: its handle, x, y and z. Destinations: the four channels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lookup {
     /// By index, in linear memory.
@@ -11,6 +11,10 @@ pub enum Lookup {
     Texel,
     /// By floats, with filtering and address modes. In one dimension y is 0.
     Sample,
+    /// Likewise in three dimensions.
+    Volume,
+    /// As `Sample`, in the layer that the integer z names.
+    Layer,
 }
 
 impl Lookup {
@@ -20,6 +24,10 @@ impl Lookup {
             (false, 1) => Self::Element,
             (false, _) => Self::Texel,
         }
+    }
+
+    pub fn samples(self) -> bool {
+        !matches!(self, Self::Element | Self::Texel)
     }
 
     pub fn class(self) -> Class {

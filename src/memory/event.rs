@@ -96,7 +96,7 @@ impl From<Purpose> for MemoryOperation {
             Purpose::Load | Purpose::Bulk => Self::Load,
             Purpose::Texture => Self::Texture,
             Purpose::ReadOnly => Self::ReadOnly,
-            Purpose::Store => Self::Store,
+            Purpose::Store | Purpose::Fence => Self::Store,
             Purpose::Atomic(_) => Self::Atomic,
             Purpose::Prefetch => Self::Prefetch,
         }

@@ -17,6 +17,8 @@ pub enum Purpose {
     Store,
     Atomic(AtomicWork),
     Prefetch,
+    /// It only passes through the queues to a slice, and back.
+    Fence,
 }
 
 /// What the lanes of an atomic ask of one line. Those on one address go in separate rounds.
@@ -138,7 +140,7 @@ impl Request {
             Purpose::Texture => Content::Texels(self.sectors.count_ones() as u8),
             Purpose::Bulk => Content::Bulk(self.sectors.count_ones() as u8),
             Purpose::ReadOnly => Content::ReadOnly,
-            Purpose::Store | Purpose::Atomic(_) | Purpose::Prefetch => Content::Acknowledgement,
+            Purpose::Store | Purpose::Atomic(_) | Purpose::Prefetch | Purpose::Fence => Content::Acknowledgement,
         };
         Reply { ticket: self.ticket, slice: self.place.slice, content, level: MemoryLevel::L2 }
     }

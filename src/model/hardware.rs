@@ -107,7 +107,13 @@ pub struct DriverCosts {
     #[serde(deserialize_with = "delay")]
     pub child_call_cycles: u64,
     #[serde(deserialize_with = "delay")]
-    pub heap_call_cycles: u64,
+    pub allocate_cycles: u64,
+    #[serde(deserialize_with = "delay")]
+    pub allocate_lane_cycles: u64,
+    #[serde(deserialize_with = "delay")]
+    pub free_cycles: u64,
+    #[serde(deserialize_with = "delay")]
+    pub free_lane_cycles: u64,
 }
 
 impl Model {

@@ -20,6 +20,8 @@ pub struct LoadStore {
     pub block_fence_latency: u64,
     #[serde(deserialize_with = "latency")]
     pub device_fence_latency: u64,
+    #[serde(default)]
+    pub fences_travel: bool,
 }
 
 /// How the lanes of a global access are joined.

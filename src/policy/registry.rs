@@ -27,6 +27,7 @@ impl Default for Policies {
             .with_warp_policy(warp::random::DEFINITION)
             .with_block_policy(block::round_robin::DEFINITION)
             .with_block_policy(block::most_free::DEFINITION)
+            .with_block_policy(block::by_cluster::DEFINITION)
             .with_block_policy(block::pairs::DEFINITION)
             .with_block_policy(block::dyncta::DEFINITION)
             .with_replacement_policy(replacement::lru::DEFINITION)

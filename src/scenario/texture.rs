@@ -39,14 +39,14 @@ impl TextureTable {
         };
         let whole = u32::try_from(buffer.count / u64::from(channels.max(1))).unwrap_or(u32::MAX);
         let size = self.size.unwrap_or([whole, 1]);
-        let mut image = Image { layout: self.layout, address, pitch: 0, size, channel, channels };
+        let mut image = Image { layout: self.layout, address, pitch: 0, size, depth: 1, channel, channels };
         image.pitch = self.pitch.unwrap_or(image.row_bytes());
         let reads_floats = self.normalised_reads || buffer.element.integers().is_none();
         let word =
             |number: Number| if reads_floats { (number.float() as f32).to_bits() } else { number.integer() as u32 };
         let sampler = Sampler {
             filter: self.filter,
-            address: self.address.unwrap_or([AddressMode::Clamp; 2]),
+            address: self.address.map_or(Default::default(), |[x, y]| [x, y, AddressMode::Clamp]),
             normalised_coordinates: self.normalised_coordinates,
             normalised_reads: self.normalised_reads,
             border: self.border.map_or([0; 4], |colour| colour.map(word)),

@@ -79,7 +79,9 @@ impl Decoded {
             (matrix_cycles.unwrap_or(pass_cycles(model, pipe)) * passes).ceil() as u32
         };
         let access = if let Operation::Access(access) = &instruction.operation { Some(access) } else { None };
-        let is_far = access.is_some_and(|access| matches!(access.space, Space::Global | Space::Local | Space::Generic));
+        let is_far = access.is_some_and(|access| {
+            matches!(access.space, Space::Global | Space::Local | Space::Generic | Space::Surface(_))
+        });
         let is_queued = pipes.is_some_and(|[pipe, _]| pipe == Pipe::Lsu || model.pipes[pipe].queue > 0);
         let mbarrier = access.and_then(|access| match access.kind {
             AccessKind::Atomic(Atomic::Mbarrier(operation)) => Some(operation),

@@ -62,8 +62,6 @@ fn other_forms_are_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let (scenario, module) = (folder.path().join("s.toml"), fs::canonicalize("tests/textures/refused.cu").unwrap());
     for (kernel, name) in [
-        ("volume", "3D"),
-        ("layers", "layered"),
         ("cube", "cubemap"),
         ("gather", "gather"),
         ("gradient", "grad"),

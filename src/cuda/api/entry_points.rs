@@ -24,10 +24,9 @@ pub const CALLS: Calls = &[
     }),
     ("cuGetExportTable cudaGetExportTable", |call, _| {
         let caller = name_of(Path::new(&call.host.caller()?));
-        call.complain(format!(
-            "{caller} needs the driver's undocumented interfaces, which are not modelled; {}",
-            advice(&caller)
-        ));
+        if !COMPILERS.iter().any(|compiler| caller.starts_with(compiler)) {
+            call.complain(format!("{caller} needs the driver's undocumented interfaces, which are not modelled; {}", advice(&caller)));
+        }
         Err(Error::NotSupported)
     }),
 ];
@@ -38,6 +37,9 @@ const PER_THREAD_STREAM: u64 = 2;
 const FOUND: u32 = 0;
 const UNKNOWN: u32 = 1;
 const TOO_NEW: u32 = 2;
+
+/// These only look for the driver's cache, and work without it.
+const COMPILERS: [&str; 3] = ["libnvJitLink", "libnvrtc", "libnvvm"];
 
 fn advice(library: &str) -> &'static str {
     match library {

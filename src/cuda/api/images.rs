@@ -69,6 +69,11 @@ pub struct Log {
     bytes: u32,
 }
 
+pub fn ptx_text(bytes: &[u8]) -> Outcome<String> {
+    let text = String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned();
+    require(text.contains(".version"), Error::InvalidKernelImage).map(|()| text)
+}
+
 impl Call<'_, '_> {
     /// Takes the logs of a list of options. The code is compiled as by default, whatever the others say.
     pub(super) fn jit_options(&self, count: u64, options: u64, values: u64) -> Outcome<Log> {
@@ -132,10 +137,7 @@ impl Call<'_, '_> {
         let code = match bytes.first_chunk() {
             Some(&FATBIN) => self.choose_code(&bytes, &[])?,
             Some(&ELF) => Embedded::Cubin(bytes, String::new()),
-            _ => {
-                let text = String::from_utf8_lossy(&bytes).into_owned();
-                require(text.contains(".version"), Error::InvalidKernelImage).map(|()| Embedded::Ptx(text))?
-            }
+            _ => Embedded::Ptx(ptx_text(&bytes)?),
         };
         self.load_code(out, code, log)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::images::Log;
+use super::images::{Log, ptx_text};
 use super::{Call, Calls};
 use crate::cuda::error::{Error, Outcome};
 use crate::files::InputError;
@@ -52,9 +52,8 @@ impl Call<'_, '_> {
         let log = self.linker(handle)?.log;
         let input = match EXTENSIONS.get(kind as u32 as usize) {
             Some(&"ptx") => {
-                let ptx = String::from_utf8_lossy(&bytes);
-                let cubin =
-                    self.machine_target().and_then(|target| module::assemble_unit(ptx.trim_end_matches('\0'), target));
+                let ptx = ptx_text(&bytes)?;
+                let cubin = self.machine_target().and_then(|target| module::assemble_unit(&ptx, target));
                 LinkInput::Binary(cubin.map_err(|error| self.cannot_compile(error, log, Error::InvalidPtx))?, "cubin")
             }
             Some(extension) => LinkInput::Binary(bytes, extension),

@@ -3,7 +3,7 @@
 use Field::*;
 
 use crate::isa::{Feature, WARP_SIZE, abi};
-use crate::memory::texture::{MAX_ARRAY, MAX_LINEAR, MAX_PITCH, MAX_PITCHED};
+use crate::memory::texture::{MAX_ARRAY, MAX_LAYERED, MAX_LINEAR, MAX_PITCH, MAX_PITCHED, MAX_VOLUME};
 use crate::model::Model;
 
 /// What a block may use without asking for more.
@@ -48,6 +48,7 @@ fn fields(model: &Model) -> Vec<Field> {
     let (threads, registers, shared) = (model.launch.max_threads, model.registers.per_sm, most_block_shared_bytes(model));
     let (grid, bus_bits) = (model.launch.max_grid, dram.channels * CHANNEL_BITS);
     let memory_kilohertz = dram.gigabytes_per_second * 1e6 * 8.0 / 2.0 / f64::from(bus_bits);
+    let ([width, height, depth], [across, down, layers]) = (MAX_VOLUME, MAX_LAYERED);
     vec![
         Size(0, u64::from(dram.megabytes) << 20),                    // totalGlobalMem
         Size(8, shared.min(DEFAULT_SHARED_BYTES).into()),            // sharedMemPerBlock
@@ -73,8 +74,15 @@ fn fields(model: &Model) -> Vec<Field> {
         Int(22, MAX_ARRAY[0]), Int(23, MAX_ARRAY[1]), Zeros(2),      // maxTexture2D, maxTexture2DMipmap
         Int(70, MAX_PITCHED[0]), Int(71, MAX_PITCHED[1]),            // maxTexture2DLinear
         Int(72, MAX_PITCH as u32),
-        Zeros(16),                                                   // maxTexture2DGather to maxTextureCubemapLayered
-        Zeros(14),                                                   // maxSurface...
+        Zeros(2),                                                    // maxTexture2DGather
+        Int(24, width), Int(25, height), Int(26, depth), Zeros(4),   // maxTexture3D to maxTextureCubemap
+        Int(42, across), Int(43, layers),                            // maxTexture1DLayered
+        Int(27, across), Int(28, down), Int(29, layers), Zeros(2),   // maxTexture2DLayered, maxTextureCubemapLayered
+        Int(55, across),                                             // maxSurface1D
+        Int(56, MAX_ARRAY[0]), Int(57, MAX_ARRAY[1]),                // maxSurface2D
+        Int(58, width), Int(59, height), Int(60, depth),             // maxSurface3D
+        Int(61, across), Int(62, layers),                            // maxSurface1DLayered
+        Int(63, across), Int(64, down), Int(65, layers), Zeros(3),   // maxSurface2DLayered to maxSurfaceCubemapLayered
         Size(30, PITCH_ALIGNMENT),                                   // surfaceAlignment
         Int(31, 1),                                                  // concurrentKernels
         Zeros(5),                                                    // ECCEnabled to tccDriver

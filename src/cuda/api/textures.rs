@@ -1,4 +1,4 @@
-//! Texture objects, and their arrays of one or two dimensions.
+//! Texture and surface objects, and their arrays.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,9 @@ use super::{Call, Calls};
 use crate::cuda::error::{Error, Outcome, require};
 use crate::cuda::protocol::Words;
 use crate::device::{Device, Region};
-use crate::memory::texture::{AddressMode, BadTexture, Channel, Filter, Image, Layout, Sampler, Texture};
+use crate::memory::texture::{
+    AddressMode, BadTexture, Channel, Filter, Image, Layout, MAX_LAYERED, MAX_VOLUME, Sampler, Texture,
+};
 
 pub const CALLS: Calls = &[
     ("cudaCreateChannelDesc", |call, [out, x, y, z, w, kind, ..]| {
@@ -64,11 +66,21 @@ pub const CALLS: Calls = &[
         call.process.textures.objects.insert(handle, (resource, sampling));
         call.host.put(out, handle)
     }),
+    ("cudaCreateSurfaceObject", |call, [out, resource, ..]| {
+        let resource: Resource = call.host.get(resource)?;
+        require(resource[0] == 0, Error::InvalidChannelDescriptor)?;
+        let texture = Texture { image: call.image(resource)?, sampler: Sampler::default() };
+        let handle = call.process.device.create_texture(texture)?;
+        call.process.textures.objects.insert(handle, (resource, Sampling::default()));
+        call.host.put(out, handle)
+    }),
     // The device keeps the object, since launches that are queued may yet read it.
-    ("cudaDestroyTextureObject", |call, [handle, ..]| {
+    ("cudaDestroyTextureObject cudaDestroySurfaceObject", |call, [handle, ..]| {
         require(call.process.textures.objects.remove(&handle).is_some() || handle == 0, Error::InvalidValue)
     }),
-    ("cudaGetTextureObjectResourceDesc", |call, [out, handle, ..]| call.host.put(out, call.object(handle)?.0)),
+    ("cudaGetTextureObjectResourceDesc cudaGetSurfaceObjectResourceDesc", |call, [out, handle, ..]| {
+        call.host.put(out, call.object(handle)?.0)
+    }),
     ("cudaGetTextureObjectTextureDesc", |call, [out, handle, ..]| call.host.put(out, call.object(handle)?.1)),
 ];
 
@@ -78,8 +90,9 @@ type Format = [u32; 5];
 type Resource = [u32; 16];
 type Sampling = [u32; 18];
 
-/// `cudaArrayLayered` and `cudaArrayCubemap`.
-const SHAPE_FLAGS: u32 = 0x1 | 0x4;
+/// Flags of an array.
+const LAYERED: u32 = 0x1;
+const CUBEMAP: u32 = 0x4;
 
 #[derive(Default)]
 pub struct Textures {
@@ -140,12 +153,20 @@ impl Call<'_, '_> {
     }
 
     fn allocate_array(&mut self, out: u64, format: u64, extent: [u64; 3], flags: u32) -> Outcome {
-        if extent[2] != 0 || flags & SHAPE_FLAGS != 0 {
-            return Err(self.unsupported("a 3D, layered or cubemap array"));
+        if flags & CUBEMAP != 0 {
+            return Err(self.unsupported("a cubemap array"));
         }
+        let ([_, height, depth], is_layered) = (extent, flags & LAYERED != 0);
+        let fits = |most: [u32; 3]| extent.iter().zip(most).all(|(&size, most)| size <= most.into());
+        let is_allowed =
+            if is_layered { depth > 0 && fits(MAX_LAYERED) } else { depth == 0 || height > 0 && fits(MAX_VOLUME) };
+        require(is_allowed, Error::InvalidValue)?;
         let format = self.host.get(format)?;
         let (channel, channels) = self.channels(format)?;
-        let image = Image::array(channel, channels, [texels(extent[0]), texels(extent[1]).max(1)]);
+        let image = Image {
+            depth: texels(depth).max(1),
+            ..Image::array(channel, channels, [texels(extent[0]), texels(height).max(1)])
+        };
         image.check()?;
         let image =
             self.process.device.allocate_array(&self.request.name, image).map_err(|_| Error::MemoryAllocation)?;
@@ -164,7 +185,8 @@ impl Call<'_, '_> {
             _ => return Err(Error::InvalidValue),
         };
         let (channel, channels) = self.channels([x, y, z, w, format])?;
-        let mut image = Image { layout, address, pitch, size: [width, height].map(texels), channel, channels };
+        let mut image =
+            Image { layout, address, pitch, size: [width, height].map(texels), depth: 1, channel, channels };
         if layout == Layout::Linear {
             // Its width is in bytes, and the rest of the union is not set.
             (image.size, image.pitch) = ([texels(width / u64::from(image.texel_bytes())), 1], 0);
@@ -173,14 +195,14 @@ impl Call<'_, '_> {
     }
 
     fn sampler(&mut self, sampling: Sampling) -> Outcome<Sampler> {
-        let [x, y, _, filter, read, srgb, red, green, blue, alpha, normalised, ..] = sampling;
+        let [x, y, z, filter, read, srgb, red, green, blue, alpha, normalised, ..] = sampling;
         if srgb != 0 {
             return Err(self.unsupported("an sRGB texture"));
         }
         let mode = |mode: u32| AddressMode::from_repr(mode as usize).ok_or(Error::InvalidValue);
         Ok(Sampler {
             filter: Filter::from_repr(filter as usize).ok_or(Error::InvalidValue)?,
-            address: [mode(x)?, mode(y)?],
+            address: [mode(x)?, mode(y)?, mode(z)?],
             normalised_coordinates: normalised != 0,
             normalised_reads: read != 0,
             border: [red, green, blue, alpha],
@@ -206,8 +228,10 @@ impl Call<'_, '_> {
         [x, y, z]: [u64; 3],
         [width, height, depth]: [u64; 3],
     ) -> Outcome<Region> {
-        require(z == 0 && depth <= 1, Error::InvalidValue)
-            .and_then(|()| self.place_in_array(array, [x, y], [width, height]))
+        let (image, first) = (self.array(array)?.image, self.place_in_array(array, [x, y], [width, height])?);
+        require(z.saturating_add(depth) <= image.depth.into(), Error::InvalidValue)?;
+        let slice_pitch = image.pitch * u64::from(image.slice_rows());
+        Ok(Region { address: first.address + z * slice_pitch, slice_pitch, ..first })
     }
 
     fn copy_to_array(

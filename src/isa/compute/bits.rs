@@ -188,5 +188,6 @@ fn lies_in(space: Space, address: u64, rank: u32) -> bool {
         Space::Constant { .. } => within(abi::CONSTANT_WINDOW),
         Space::Global => !lies_in(Space::Cluster, address, rank) && !within(abi::LOCAL_WINDOW),
         Space::Generic => true,
+        Space::Surface(_) => false,
     }
 }

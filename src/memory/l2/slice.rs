@@ -241,6 +241,9 @@ impl Slice {
         };
         let turn = self.pipeline.take_turn(now, ticks);
         around.counters(launch).count_passage(MemoryQueue::SliceTags, turn - arrived, ticks);
+        if request.purpose == Purpose::Fence {
+            return self.replies.send(now, request.reply(), around);
+        }
         self.origin = request.origin;
         if around.log.is_some() && !is_far {
             self.log_request(request, around);
@@ -257,7 +260,7 @@ impl Slice {
             Purpose::Store if is_home => self.write(request, is_far, around),
             Purpose::Atomic(work) if is_home => self.update(request, work, is_far, around),
             Purpose::Prefetch if is_home => self.prefetch(request, is_far, around),
-            Purpose::Store | Purpose::Atomic(_) | Purpose::Prefetch => self.forward(request, around),
+            Purpose::Store | Purpose::Atomic(_) | Purpose::Prefetch | Purpose::Fence => self.forward(request, around),
         }
     }
 

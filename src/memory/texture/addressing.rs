@@ -9,13 +9,14 @@ const WEIGHT_BITS: u32 = 8;
 /// Beyond this, coordinates are even whole numbers far outside any image.
 const FARTHEST: f32 = (1 << 30) as f32;
 
-/// A column and a row.
+/// A column and a row. The rows of slices and layers follow each other.
 pub type Texel = [u32; 2];
 
-/// The texels that one lane reads: up to two columns by two rows.
+/// The texels that one lane reads: up to two columns by two rows by two slices.
 #[derive(Clone, Copy, Debug)]
 pub struct Footprint {
-    axes: [Axis; 2],
+    /// The third counts in rows.
+    axes: [Axis; 3],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,34 +31,50 @@ impl Footprint {
     /// Each texel, `None` on the border, with its weight. A weight can round to 0.
     #[inline]
     pub fn taps(&self) -> impl Iterator<Item = (Option<Texel>, i32)> {
-        let [x, y] = self.axes;
-        // Only one product is rounded, so that the four still add up to one.
-        let both = (x.fraction * y.fraction + WHOLE / 2) / WHOLE;
-        let weights = [[WHOLE - x.fraction - y.fraction + both, x.fraction - both], [y.fraction - both, both]];
+        let [x, y, z] = self.axes;
+        // The weight is split along z, x and y in turn. One part of each split is rounded, so that all still add up to one.
+        let split = |weight: i32, fraction: i32| {
+            let second = (weight * fraction + WHOLE / 2) / WHOLE;
+            [weight - second, second]
+        };
         let count = |axis: Axis| 1 + usize::from(axis.fraction != 0);
-        let tap =
-            move |column: usize, row: usize| (x.pair[column].zip(y.pair[row]).map(Texel::from), weights[row][column]);
-        (0..count(y)).flat_map(move |row| (0..count(x)).map(move |column| tap(column, row)))
+        (0..count(z)).flat_map(move |slice| {
+            let [left, right] = split(split(WHOLE, z.fraction)[slice], x.fraction);
+            let ([second, first], right) = (split(left, WHOLE - y.fraction), split(right, y.fraction));
+            let weights = [[first, second], right];
+            let texel = move |column: usize, row: usize| Some([x.pair[column]?, y.pair[row]? + z.pair[slice]?]);
+            (0..count(y))
+                .flat_map(move |row| (0..count(x)).map(move |column| (texel(column, row), weights[column][row])))
+        })
     }
 }
 
 impl Texture {
     /// `None` where the card answers with zeros: an index outside the image, or a lookup that does not suit the layout.
     #[inline]
-    pub fn footprint(&self, lookup: Lookup, coordinates: [u32; 2]) -> Option<Footprint> {
+    pub fn footprint(&self, lookup: Lookup, coordinates: [u32; 3]) -> Option<Footprint> {
         if (lookup == Lookup::Element) != (self.image.layout == Layout::Linear) {
             return None;
         }
-        let axis = |axis: usize| match (lookup, coordinates[axis]) {
-            (Lookup::Sample, bits) => Some(self.locate(axis, f32::from_bits(bits))),
-            (_, index) => (index < self.image.size[axis]).then_some(Axis { pair: [Some(index), None], fraction: 0 }),
+        let only = |index| Axis { pair: [Some(index), None], fraction: 0 };
+        let locate = |axis: usize| self.locate(axis, f32::from_bits(coordinates[axis]));
+        let axis = |axis: usize| match lookup.samples() {
+            true => Some(locate(axis)),
+            false => (coordinates[axis] < self.image.size[axis]).then_some(only(coordinates[axis])),
         };
-        Some(Footprint { axes: [axis(0)?, axis(1)?] })
+        let slices = match lookup {
+            Lookup::Volume => locate(2),
+            Lookup::Layer => only(coordinates[2].min(self.image.depth - 1)),
+            _ => only(0),
+        };
+        let pair = slices.pair.map(|slice| slice.map(|slice| slice * self.image.slice_rows()));
+        Some(Footprint { axes: [axis(0)?, axis(1)?, Axis { pair, ..slices }] })
     }
 
     #[inline]
     fn locate(&self, axis: usize, coordinate: f32) -> Axis {
-        let (size, normalised) = (self.image.size[axis], self.sampler.normalised_coordinates);
+        let (size, normalised) =
+            (*self.image.size.get(axis).unwrap_or(&self.image.depth), self.sampler.normalised_coordinates);
         // A coordinate is cut to this many bits of fraction before it is scaled.
         let bits = match size {
             ..=8192 => 21,

@@ -18,7 +18,7 @@ impl Texture {
     #[inline]
     pub fn read(&self, texels: &[u8], lookup: Lookup, footprint: &Footprint, channel: usize) -> Option<u32> {
         let bytes = self.image.channel.bits() as usize / 8;
-        let mut taps = SmallVec::<[Tap; 4]>::new();
+        let mut taps = SmallVec::<[Tap; 8]>::new();
         for (texel, weight) in footprint.taps() {
             let bits = match texel {
                 None => self.border(channel),
@@ -29,7 +29,7 @@ impl Texture {
             };
             taps.push((bits, weight));
         }
-        let filters = lookup == Lookup::Sample && self.sampler.filter == Filter::Linear;
+        let filters = lookup.samples() && self.sampler.filter == Filter::Linear;
         Some(if filters { self.blend(&taps).to_bits() } else { self.convert(taps[0].0) })
     }
 

@@ -17,6 +17,8 @@ pub const TILE: [u32; 2] = [32, 4];
 pub const MAX_LINEAR: [u32; 2] = [1 << 28, 1];
 pub const MAX_PITCHED: [u32; 2] = [131_072, 65_000];
 pub const MAX_ARRAY: [u32; 2] = [131_072, 65_536];
+pub const MAX_VOLUME: [u32; 3] = [16_384; 3];
+pub const MAX_LAYERED: [u32; 3] = [32_768, 32_768, 2048];
 pub const MAX_PITCH: u64 = 2_097_120;
 const ALIGNMENT: u64 = 512;
 const PITCH_ALIGNMENT: u64 = 32;
@@ -36,6 +38,8 @@ pub struct Image {
     pub pitch: u64,
     /// Width and height in texels.
     pub size: [u32; 2],
+    /// The slices or layers of an array; otherwise 1.
+    pub depth: u32,
     pub channel: Channel,
     pub channels: u32,
 }
@@ -59,10 +63,10 @@ pub enum Channel {
     Float(u32),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Sampler {
     pub filter: Filter,
-    pub address: [AddressMode; 2],
+    pub address: [AddressMode; 3],
     /// Coordinates run from 0 to 1, not to the size.
     pub normalised_coordinates: bool,
     /// Integers are read as floats from 0 or -1 to 1.
@@ -81,10 +85,11 @@ pub enum Filter {
 }
 
 /// What lies outside the image. Numbered as CUDA has them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::FromRepr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::FromRepr)]
 #[serde(rename_all = "lowercase")]
 pub enum AddressMode {
     Wrap,
+    #[default]
     Clamp,
     Mirror,
     Border,
@@ -121,13 +126,26 @@ impl Channel {
 impl Image {
     /// An array that has no address yet.
     pub fn array(channel: Channel, channels: u32, size: [u32; 2]) -> Self {
-        let image = Self { layout: Layout::Array, address: 0, pitch: 0, size, channel, channels };
+        let image = Self { layout: Layout::Array, address: 0, pitch: 0, size, depth: 1, channel, channels };
         Self { pitch: image.row_bytes().next_multiple_of(TILE[0].into()), ..image }
     }
 
     /// What an array takes up, in whole tiles.
     pub fn array_bytes(&self) -> u64 {
-        self.pitch * u64::from(self.size[1].next_multiple_of(TILE[1]))
+        self.pitch * u64::from(self.slice_rows()) * u64::from(self.depth)
+    }
+
+    #[inline]
+    pub fn slice_rows(&self) -> u32 {
+        self.size[1].next_multiple_of(TILE[1])
+    }
+
+    /// The address of the `bytes` that are nearest to a byte of a row of a slice, and whether they are just there.
+    pub fn nearest_bytes(&self, place: [i32; 3], bytes: u32) -> (u64, bool) {
+        let last = [(self.row_bytes() as u32 / bytes).saturating_sub(1) * bytes, self.size[1] - 1, self.depth - 1];
+        let nearest @ [x, y, z] = std::array::from_fn(|axis| place[axis].clamp(0, last[axis].cast_signed()));
+        let row = z.cast_unsigned() * self.slice_rows() + y.cast_unsigned();
+        (self.address + self.offset([0, row]) + x as u64, nearest == place)
     }
 
     #[inline]

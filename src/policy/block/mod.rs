@@ -1,5 +1,6 @@
 //! What a block policy sees and decides.
 
+pub(super) mod by_cluster;
 pub(super) mod dyncta;
 pub(super) mod most_free;
 pub(super) mod pairs;
@@ -28,6 +29,10 @@ pub struct BlockView<'a> {
     pub cycle: u64,
     /// The block's linear index in its grid.
     pub block: u64,
+    /// How many its launch has yet to start, this one included.
+    pub blocks_left: u64,
+    /// Which cluster of the network, or GPC, each SM is in.
+    pub clusters: &'a [u16],
     /// How many more such blocks each SM can hold.
     pub room: &'a [u32],
     /// How many blocks, of any launch, each SM holds.

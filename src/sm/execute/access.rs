@@ -148,6 +148,9 @@ impl Threads {
         (scratch.global_lanes, scratch.shared_lanes) = (0, 0);
         if enabled != 0 {
             let is_done = match access.kind {
+                _ if let Space::Surface(boundary) = access.space => {
+                    self.access_surface(instruction, (access, boundary), enabled, context)?
+                }
                 AccessKind::Load { .. } | AccessKind::LoadMatrices { .. } => {
                     load(self, instruction, access, enabled, context)?
                 }
@@ -248,7 +251,7 @@ impl Threads {
             |window: u64, bytes| lanes & lanes_where(|lane| job.addresses.of(lane).wrapping_sub(window) < bytes);
         let within = |window: u64| spans(window, abi::WINDOW_BYTES);
         let (shared, local, constant, bank) = match space {
-            Space::Global => (0, 0, 0, 0),
+            Space::Global | Space::Surface(_) => (0, 0, 0, 0),
             Space::Shared | Space::Cluster => (lanes, 0, 0, 0),
             Space::Local => (0, lanes, 0, 0),
             Space::Constant { bank } => (0, 0, lanes, bank),

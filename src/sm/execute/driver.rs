@@ -98,7 +98,10 @@ impl Threads {
         }
         self.write(instruction, &values, lanes);
         Ok(Effect::Sleep(match function {
-            DriverFunction::Allocate | DriverFunction::Free => costs.heap_call_cycles,
+            DriverFunction::Allocate => {
+                costs.allocate_cycles + u64::from(lanes.count_ones()) * costs.allocate_lane_cycles
+            }
+            DriverFunction::Free => costs.free_cycles + u64::from(lanes.count_ones()) * costs.free_lane_cycles,
             DriverFunction::Launch => costs.child_call_cycles,
             _ => 0,
         } as u32))

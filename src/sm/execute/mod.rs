@@ -15,6 +15,7 @@ mod remote;
 mod spaces;
 mod special;
 mod stack;
+mod surface;
 mod texture;
 mod tile;
 mod waits;

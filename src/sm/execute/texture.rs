@@ -30,7 +30,7 @@ impl Threads {
         enabled: LaneMask,
         context: &mut Context,
     ) -> Outcome {
-        let [handles, x, y] = [0, 1, 2].map(|index| self.source(instruction, index, context));
+        let [handles, x, y, z] = [0, 1, 2, 3].map(|index| self.source(instruction, index, context));
         let wanted = lanes_where(|at| instruction.destinations.get(at).is_some_and(|&to| to != Destination::Discard));
         let (mut values, mut work) = (Words::default(), TextureWork::default());
         context.scratch.lines.clear();
@@ -46,7 +46,7 @@ impl Threads {
             let texels = context.frozen.memory.bytes_from(image.address).unwrap_or_default();
             let channels = wanted & ((1 << image.channels) - 1);
             for lane in lanes_of(lanes) {
-                let Some(footprint) = texture.footprint(lookup, [x.0[lane], y.0[lane]]) else { continue };
+                let Some(footprint) = texture.footprint(lookup, [x.0[lane], y.0[lane], z.0[lane]]) else { continue };
                 for channel in lanes_of(channels) {
                     let Some(value) = texture.read(texels, lookup, &footprint, channel) else {
                         let place = format!("its texels at {:#x} are not all in one buffer", image.address);
@@ -63,7 +63,7 @@ impl Threads {
                     touch(&mut context.scratch.lines, lane, image.sector(texel));
                 }
             }
-            work.filters |= lookup == Lookup::Sample && texture.sampler.filter == Filter::Linear;
+            work.filters |= lookup.samples() && texture.sampler.filter == Filter::Linear;
             work.wavefronts += wavefronts(texture, lookup, channels, &first_texels, lanes) as u16;
         }
         self.write(instruction, &values, enabled);
@@ -85,11 +85,14 @@ fn touch(lines: &mut Vec<LineAccess>, lane: usize, (line, sector): (Line, u32)) 
 fn wavefronts(texture: &Texture, lookup: Lookup, channels: u32, texels: &[Texel; WARP_SIZE], lanes: LaneMask) -> u32 {
     let (image, mut bytes, mut parts) = (&texture.image, texture.image.texel_bytes(), 1);
     let mut taps = 1;
-    if lookup == Lookup::Sample {
+    if lookup.samples() {
         if bytes > SAMPLED_BYTES {
             (bytes, parts) = (SAMPLED_BYTES, 1 + u32::from(channels & 0b0011 != 0 && channels & 0b1100 != 0));
         }
-        taps = if texture.sampler.filter == Filter::Linear { 4 } else { 1 };
+        if texture.sampler.filter == Filter::Linear {
+            // Two slices are filtered one after the other.
+            (taps, parts) = (4, parts << u32::from(lookup == Lookup::Volume));
+        }
     }
     let group = (WAVEFRONT_BYTES / (taps * bytes)).min(if lookup == Lookup::Element { 2 * QUAD } else { QUAD });
     let [width, height] = if image.layout == Layout::Linear { [LINE_BYTES, 1] } else { TILE };

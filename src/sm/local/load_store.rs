@@ -241,6 +241,7 @@ impl LoadStoreUnit {
             }
         } else if request.transfer.kind == TransferKind::Fence {
             let fence = (request.completion, operands.read_at + u64::from(request.latency));
+            around.uplinks.send_fence(cycle, request.requester);
             around.uplinks.ports.0[sm].fence(cycle, request.requester.stream.into(), fence, around.completions.0);
             now + 1
         } else {

@@ -5,7 +5,7 @@ use bevy_ecs::component::Component;
 
 use crate::counters::{MemoryLevel, MemoryQueue};
 use crate::engine::{Calendar, Column, Link, Mail, NEVER, One, Port, Queue, columns};
-use crate::memory::{Content, Line, Origin, Reply, Request, SECTOR_BYTES, Tlb};
+use crate::memory::{Content, Line, Origin, Purpose, READ_ONLY_LINES, Reply, Request, SECTOR_BYTES, Tlb};
 use crate::model::Model;
 use crate::sm::completion::{Completion, Completions, Requester};
 use crate::sm::cycle::Cycle;
@@ -17,6 +17,9 @@ pub fn install(sms: &mut Floorplan) {
     sms.add(1, |_, _| Mail::<Request>::default());
     sms.run::<Replies, _, _>(Phase::Receive, receive_replies);
 }
+
+/// Fences go to the slices of the first so many lines of code, whose page is translated already.
+const FENCE_LINES: Line = 509;
 
 /// By the cycle of their arrival.
 pub type Replies = Calendar<Reply>;
@@ -154,6 +157,15 @@ impl Uplinks<'_> {
     pub fn send_write(&mut self, cycle: &mut Cycle, from: Requester, at: u64, request: Request) {
         self.begin_write(cycle, from);
         self.end_write(cycle, from, at, request);
+    }
+
+    /// Has a fence wait for a trip to some slice, as for a write.
+    #[inline(never)]
+    pub fn send_fence(&mut self, cycle: &mut Cycle, from: Requester) {
+        if cycle.model().load_store.fences_travel && self.ports.0[usize::from(from.sm)].can_write() {
+            let line = READ_ONLY_LINES + cycle.now as Line % FENCE_LINES;
+            self.send_write(cycle, from, cycle.now, Request::new(Purpose::Fence, line, 0, 0));
+        }
     }
 
     /// Counts a write that is sent later. The port must have a credit for it.

@@ -42,7 +42,10 @@ pub fn latency(step: &Step) -> u32 {
     match (&step.action, step.class()) {
         (Action::Declare, _) => 0,
         (Action::Texture(_), _) => 300,
-        (Action::Access(Access { space: Space::Global | Space::Generic | Space::Local, .. }, _), _) => 300,
+        (
+            Action::Access(Access { space: Space::Global | Space::Generic | Space::Local | Space::Surface(_), .. }, _),
+            _,
+        ) => 300,
         (_, Class::Memory | Class::Constant | Class::Shuffle | Class::Match | Class::Reduce | Class::Special) => 30,
         (_, Class::MatrixHalf | Class::MatrixTf32 | Class::MatrixInteger | Class::MatrixDouble) => 30,
         (_, Class::Transcendental | Class::Convert | Class::WideConvert) => 20,

@@ -53,7 +53,7 @@ fn window(space: Space) -> u64 {
         Space::Shared | Space::Cluster => abi::SHARED_WINDOW,
         Space::Local => abi::LOCAL_WINDOW,
         Space::Constant { bank } => constant_window(bank),
-        Space::Global | Space::Generic => 0,
+        Space::Global | Space::Generic | Space::Surface(_) => 0,
     }
 }
 

@@ -16,6 +16,7 @@ impl Folder<'_> {
     pub fn access(&mut self, step: &Step, mut access: Access, ordering: Ordering) -> Option<Folded> {
         let mut inputs = step.inputs.clone();
         match (access.space, access.kind, inputs[0].word()) {
+            (Space::Surface(_), ..) => return None,
             (Space::Constant { bank }, AccessKind::Load { signed }, Some(address)) => {
                 return constant_operands(bank, address.wrapping_add_signed(access.offset), access.bytes, signed);
             }
