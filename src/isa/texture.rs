@@ -18,6 +18,9 @@ pub enum Lookup {
 }
 
 impl Lookup {
+    /// The y of a layer that has one row: its middle, as a float.
+    pub const ONLY_ROW: u32 = 0.5_f32.to_bits();
+
     pub fn new(by_floats: bool, dimensions: usize) -> Self {
         match (by_floats, dimensions) {
             (true, _) => Self::Sample,

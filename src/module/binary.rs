@@ -95,7 +95,7 @@ fn separate_kernels(cubin: &[u8]) -> Option<IndexMap<String, usize>> {
 }
 
 fn read(file: &str, isa: Isa, text: Result<String, InputError>) -> Result<Program, InputError> {
-    let text = text.map_err(|error| error.within("without `--isa ptx`, a program's code needs the toolkit"))?;
+    let text = text.map_err(|error| error.within("without `--isa ptx`, a program's code goes through the toolkit"))?;
     Code { file: file.to_owned(), isa, text }.read()
 }
 

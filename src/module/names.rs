@@ -8,7 +8,9 @@ use crate::files::{InputError, unknown_name};
 pub fn source_name(name: &str) -> String {
     let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
     let options = DemangleOptions::new().no_params().no_return_type();
-    let Some(source) = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()) else { return name.to_owned() };
+    let Some(source) = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()) else {
+        return name.to_owned();
+    };
     // Numba puts digests of its options into such tags.
     let mut parts = source.split("[abi:");
     parts.next().into_iter().chain(parts.map(|part| part.split_once(']').map_or(part, |(_, rest)| rest))).collect()

@@ -39,7 +39,8 @@ impl TextureTable {
         };
         let whole = u32::try_from(buffer.count / u64::from(channels.max(1))).unwrap_or(u32::MAX);
         let size = self.size.unwrap_or([whole, 1]);
-        let mut image = Image { layout: self.layout, address, pitch: 0, size, depth: 1, channel, channels };
+        let mut image =
+            Image { layout: self.layout, address, pitch: 0, size, depth: 1, is_layered: false, channel, channels };
         image.pitch = self.pitch.unwrap_or(image.row_bytes());
         let reads_floats = self.normalised_reads || buffer.element.integers().is_none();
         let word =

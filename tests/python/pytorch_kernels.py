@@ -80,7 +80,7 @@ def cases():
         yield f"arithmetic of {kind}", lambda x, y: (x * y + 1, x / y, x.exp(), x.tanh(), x.sum(1), x.t().contiguous()), x, y
         yield f"softmax of {kind}", with_gradients(lambda x: x.softmax(1) + x.log_softmax(0)), x
         yield f"layer_norm of {kind}", with_gradients(lambda x, y: F.layer_norm(x, (200,), y[0], y[1])), x, y
-        yield f"sort of {kind}", lambda x: x.sort(1, stable=True).values, x
+        yield f"sort of {kind}", lambda x: x.sort(dim=1, stable=True).values, x
     for kind in (torch.int8, torch.uint8, torch.int16, torch.bool, torch.complex64, torch.float8_e4m3fn, torch.float8_e5m2):
         yield f"conversion to {kind}", lambda x, kind=kind: x.abs().to(kind).to(torch.complex64), X * 20
     yield "complex arithmetic", lambda z: (z * z.conj(), z.abs(), z.exp(), z / (z + 3)), torch.complex(X, Y)

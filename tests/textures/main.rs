@@ -61,12 +61,7 @@ fn latencies_and_rates_are_near_the_cards() {
 fn other_forms_are_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let (scenario, module) = (folder.path().join("s.toml"), fs::canonicalize("tests/textures/refused.cu").unwrap());
-    for (kernel, name) in [
-        ("cube", "cubemap"),
-        ("gather", "gather"),
-        ("gradient", "grad"),
-        ("surface", "surface"),
-    ] {
+    for (kernel, name) in [("cube", "cubemap"), ("gather", "gather"), ("gradient", "grad"), ("surface", "surface")] {
         let launch = format!("{{ kernel = '{kernel}', grid = 1, block = 1, args = [{{ u64 = 1 }}, {{ u64 = 0 }}] }}");
         fs::write(&scenario, format!("module = '{}'\nlaunch = [{launch}]", module.display())).unwrap();
         for isa in [Isa::Sass, Isa::Ptx] {

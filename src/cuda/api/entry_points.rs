@@ -25,7 +25,10 @@ pub const CALLS: Calls = &[
     ("cuGetExportTable cudaGetExportTable", |call, _| {
         let caller = name_of(Path::new(&call.host.caller()?));
         if !COMPILERS.iter().any(|compiler| caller.starts_with(compiler)) {
-            call.complain(format!("{caller} needs the driver's undocumented interfaces, which are not modelled; {}", advice(&caller)));
+            call.complain(format!(
+                "{caller} needs the driver's undocumented interfaces, which are not modelled; {}",
+                advice(&caller)
+            ));
         }
         Err(Error::NotSupported)
     }),

@@ -165,6 +165,7 @@ impl Call<'_, '_> {
         let (channel, channels) = self.channels(format)?;
         let image = Image {
             depth: texels(depth).max(1),
+            is_layered,
             ..Image::array(channel, channels, [texels(extent[0]), texels(height).max(1)])
         };
         image.check()?;
@@ -185,8 +186,16 @@ impl Call<'_, '_> {
             _ => return Err(Error::InvalidValue),
         };
         let (channel, channels) = self.channels([x, y, z, w, format])?;
-        let mut image =
-            Image { layout, address, pitch, size: [width, height].map(texels), depth: 1, channel, channels };
+        let mut image = Image {
+            layout,
+            address,
+            pitch,
+            size: [width, height].map(texels),
+            depth: 1,
+            is_layered: false,
+            channel,
+            channels,
+        };
         if layout == Layout::Linear {
             // Its width is in bytes, and the rest of the union is not set.
             (image.size, image.pitch) = ([texels(width / u64::from(image.texel_bytes())), 1], 0);

@@ -28,6 +28,11 @@ struct Axis {
 }
 
 impl Footprint {
+    /// Each has as many of the taps, one after the other.
+    pub fn slices(&self) -> usize {
+        1 + usize::from(self.axes[2].fraction != 0)
+    }
+
     /// Each texel, `None` on the border, with its weight. A weight can round to 0.
     #[inline]
     pub fn taps(&self) -> impl Iterator<Item = (Option<Texel>, i32)> {
@@ -98,6 +103,7 @@ impl Texture {
             _ => Some(index.clamp(0, size - 1)),
         };
         let pair = [first, first + 1].map(|index| within(index).map(|index| index as u32));
-        Axis { pair, fraction: position as i32 & (WHOLE - 1) }
+        let is_clamped = pair[0] == pair[1] && !(normalised && self.sampler.address[axis] == AddressMode::Mirror);
+        Axis { pair, fraction: if is_clamped { 0 } else { position as i32 & (WHOLE - 1) } }
     }
 }

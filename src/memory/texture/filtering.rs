@@ -30,7 +30,7 @@ impl Texture {
             taps.push((bits, weight));
         }
         let filters = lookup.samples() && self.sampler.filter == Filter::Linear;
-        Some(if filters { self.blend(&taps).to_bits() } else { self.convert(taps[0].0) })
+        Some(if filters { self.blend(&taps, footprint.slices()).to_bits() } else { self.convert(taps[0].0) })
     }
 
     #[inline]
@@ -43,7 +43,7 @@ impl Texture {
     }
 
     #[inline]
-    fn blend(&self, taps: &[Tap]) -> f32 {
+    fn blend(&self, taps: &[Tap], slices: usize) -> f32 {
         let channel = self.image.channel;
         let sum = || taps.iter().map(|&(bits, weight)| channel.integer(bits) * weight).sum::<i32>();
         // Integers are blended to 16 bits.
@@ -51,11 +51,11 @@ impl Texture {
         match channel {
             Channel::Float(16) => {
                 let value = |bits: u32| f16::from_bits(bits as u16).to_f32();
-                blend_floats(taps, value, f16::MANTISSA_DIGITS, f16::MIN_POSITIVE.to_f32())
+                blend_floats((taps, slices), value, f16::MANTISSA_DIGITS, f16::MIN_POSITIVE.to_f32())
             }
             Channel::Float(_) => {
                 let flush = |value: f32| if value.is_subnormal() { 0.0_f32.copysign(value) } else { value };
-                flush(blend_floats(taps, |bits| flush(f32::from_bits(bits)), f32::MANTISSA_DIGITS, 0.0))
+                flush(blend_floats((taps, slices), |bits| flush(f32::from_bits(bits)), f32::MANTISSA_DIGITS, 0.0))
             }
             Channel::Unsigned(8) => Channel::Unsigned(16).normalise(rounded(sum() * 257)),
             Channel::Signed(8) => {
@@ -110,7 +110,7 @@ impl Channel {
 /// The card blends floats in fixed point, and rounds to the texels' own precision with ties away from zero.
 /// Below `smallest_normal` that precision is absolute.
 #[inline]
-fn blend_floats(taps: &[Tap], value: impl Fn(u32) -> f32, digits: u32, smallest_normal: f32) -> f32 {
+fn blend_floats((taps, slices): (&[Tap], usize), value: impl Fn(u32) -> f32, digits: u32, smallest_normal: f32) -> f32 {
     let values = taps.iter().map(|&(bits, weight)| (f64::from(value(bits)), f64::from(weight)));
     let infinite: f64 = values.clone().map(|(value, _)| value).filter(|value| !value.is_finite()).sum();
     if infinite != 0.0 {
@@ -121,10 +121,18 @@ fn blend_floats(taps: &[Tap], value: impl Fn(u32) -> f32, digits: u32, smallest_
         let magnitude = of.abs().max(smallest_normal.into()).max(f64::from(f32::MIN_POSITIVE) / 2.0);
         f64::from_bits(magnitude.to_bits() & f64::INFINITY.to_bits()) / f64::from(1 << (digits - 1))
     };
-    let largest =
-        values.clone().filter(|&(_, weight)| weight > 0.0).fold(0.0, |most, (value, _)| value.abs().max(most));
-    let unit = last_place(largest, digits + GUARD_BITS);
-    let sum = values.map(|(value, weight)| (value / unit).trunc() * weight).sum::<f64>() * unit / f64::from(WHOLE);
+    let (mut sums, each) = ([(0.0, 0.0); 2], taps.len() / slices);
+    for (slice, (sum, step)) in sums.iter_mut().enumerate().take(slices) {
+        let values = values.clone().skip(slice * each).take(each);
+        let largest =
+            values.clone().filter(|&(_, weight)| weight > 0.0).fold(0.0, |most, (value, _)| value.abs().max(most));
+        let unit = last_place(largest, digits + GUARD_BITS);
+        *step = unit / f64::from(WHOLE);
+        *sum = values.map(|(value, weight)| (value / unit).trunc() * weight).sum::<f64>() * *step;
+    }
+    // The finer slice is cut to the coarser one's steps.
+    let step = sums[0].1.max(sums[1].1);
+    let sum: f64 = sums[..slices].iter().map(|(sum, _)| (sum / step).floor() * step).sum();
     let unit = last_place(sum, digits);
     ((sum / unit).round() * unit) as f32
 }

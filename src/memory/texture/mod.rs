@@ -40,6 +40,7 @@ pub struct Image {
     pub size: [u32; 2],
     /// The slices or layers of an array; otherwise 1.
     pub depth: u32,
+    pub is_layered: bool,
     pub channel: Channel,
     pub channels: u32,
 }
@@ -126,7 +127,8 @@ impl Channel {
 impl Image {
     /// An array that has no address yet.
     pub fn array(channel: Channel, channels: u32, size: [u32; 2]) -> Self {
-        let image = Self { layout: Layout::Array, address: 0, pitch: 0, size, depth: 1, channel, channels };
+        let image =
+            Self { layout: Layout::Array, address: 0, pitch: 0, size, depth: 1, is_layered: false, channel, channels };
         Self { pitch: image.row_bytes().next_multiple_of(TILE[0].into()), ..image }
     }
 
@@ -141,7 +143,9 @@ impl Image {
     }
 
     /// The address of the `bytes` that are nearest to a byte of a row of a slice, and whether they are just there.
-    pub fn nearest_bytes(&self, place: [i32; 3], bytes: u32) -> (u64, bool) {
+    pub fn nearest_bytes(&self, mut place: [i32; 3], bytes: u32) -> (u64, bool) {
+        // A layer has no sign.
+        place[2] = if self.is_layered && place[2] < 0 { i32::MAX } else { place[2] };
         let last = [(self.row_bytes() as u32 / bytes).saturating_sub(1) * bytes, self.size[1] - 1, self.depth - 1];
         let nearest @ [x, y, z] = std::array::from_fn(|axis| place[axis].clamp(0, last[axis].cast_signed()));
         let row = z.cast_unsigned() * self.slice_rows() + y.cast_unsigned();

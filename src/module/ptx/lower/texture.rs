@@ -44,7 +44,10 @@ impl<'a> Lowering<'a, '_> {
             _ if is_layered => Lookup::Layer,
             _ => Lookup::Volume,
         };
-        let inputs = self.place_in_image(address, shape, by)?;
+        let mut inputs = self.place_in_image(address, shape, by)?;
+        if is_layered && axes[1].is_none() {
+            inputs[2] = immediate(Lookup::ONLY_ROW);
+        }
         let channels = self.step(Action::Texture(lookup), &inputs, 4, 0);
         self.write_vector(destination, result, &channels)
     }

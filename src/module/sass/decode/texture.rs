@@ -74,7 +74,8 @@ impl Decoder<'_, '_> {
         // Coordinates, then handle and level: `.SCR` divides them evenly between the two operands.
         let count = dimensions + usize::from(is_bindless) + usize::from(has_level);
         let word = |index| self.word(sources, index, if is_split { count.div_ceil(2) } else { dimensions });
-        let [x, y, z] = axes.map(|axis| axis.map_or(Ok(Place::Immediate(0)), word));
+        let absent = Place::Immediate(if lookup == Lookup::Layer { Lookup::ONLY_ROW } else { 0 });
+        let [x, y, z] = axes.map(|axis| axis.map_or(Ok(absent), word));
         let level = if has_level { word(count - 1)? } else { Place::Immediate(0) };
         let places = [handle.map_or_else(|| word(dimensions), Ok)?, x?, y?, z?, level];
         self.instruction.sources.extend(places.map(Source::new));
