@@ -163,6 +163,12 @@ fn the_cycle_error_on_the_scheduling_suite_has_not_risen() {
 }
 
 #[test]
+fn the_cycle_error_on_hoppers_scenarios_has_not_risen() {
+    let card = serde_json::from_str::<Value>(include_str!("silicon/h100-hopper-scenarios.json")).unwrap();
+    assert_errors_within(&card["scenarios"], cycles_in("hopper"), [0.03, 0.09]);
+}
+
+#[test]
 fn results_do_not_depend_on_the_thread_count() {
     // Atomics across SMs with barriers and bank conflicts, and plain streaming.
     for name in ["histogram", "vector-add"] {

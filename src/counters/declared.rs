@@ -253,6 +253,8 @@ declare_counters! {
         bulk_copy_cycles: "cycles" [],
         /// Tensor maps that the copy unit had to fetch.
         tensor_map_misses: "maps" [],
+        /// Passes through the banks by arrivals and waits, which `shared_wavefronts` leaves out.
+        mbarrier_wavefronts: "wavefronts" [],
         /// Times that a warp slept in `try_wait`.
         mbarrier_sleeps: "sleeps" [],
         /// Those of them in which it gave up.

@@ -26,8 +26,26 @@ pub fn short_name(name: &str) -> String {
     let plain = without_namespaces(&full);
     let [third, second, first, none] = [3, 2, 1, 0].map(|depth| templates_down_to(depth, &plain));
     let outer_commas = first.rmatch_indices(", ").map(|(end, _)| format!("{}, …>", &first[..end]));
-    let mut forms = [full, plain.clone(), third, second, first.clone()].into_iter().chain(outer_commas).chain([none]);
+    // Of libraries' generic kernels, only the function that holds a lambda says what they do.
+    let by_lambda = holder_of_lambda(&full).map(|holder| none.replacen('…', &format!("λ in {holder}"), 1));
+    let whole = [full, plain.clone()].into_iter().chain(by_lambda);
+    let mut forms = whole.chain([third, second, first.clone()]).chain(outer_commas).chain([none]);
     forms.find(fits).unwrap_or_else(|| format!("{plain:.0$}…", LONGEST - 1))
+}
+
+fn holder_of_lambda(name: &str) -> Option<String> {
+    let mut before = name.split_once("::{lambda")?.0.trim_end_matches(" const");
+    loop {
+        let mut depth = 0;
+        before = before.trim_end_matches(|letter| {
+            let was_inside = depth > 0;
+            depth += i32::from(matches!(letter, ')' | '>')) - i32::from(was_inside && matches!(letter, '(' | '<'));
+            was_inside || depth > 0
+        });
+        let Some(class) = before.strip_suffix("::operator") else { break };
+        before = class;
+    }
+    before.rsplit([':', ' ', '<']).next().map(String::from)
 }
 
 fn without_namespaces(name: &str) -> String {
@@ -99,6 +117,14 @@ mod tests {
         let many = short_name(&format!("lib::sum<{}int>", "unsigned long, ".repeat(9)));
         assert_eq!(many, "sum<unsigned long, unsigned long, unsigned long, …>");
         assert_eq!(short_name(&"k".repeat(99)), "k".repeat(59) + "…");
+    }
+
+    #[test]
+    fn a_long_name_with_a_lambda_names_the_function_that_holds_it() {
+        let lambda = "{lambda()#1}::operator()() const::{lambda(float, float, float, float)#1}";
+        let of = |holder: &str| short_name(&format!("lib::each<4, lib::{holder}::{lambda}, int>"));
+        assert_eq!(of("erf_kernel(lib::Tensor<int>&, int)"), "each<λ in erf_kernel>");
+        assert_eq!(of("sum<float, int>::operator()(lib::Tensor&) const"), "each<λ in sum>");
     }
 
     #[test]

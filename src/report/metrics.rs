@@ -56,7 +56,7 @@ impl Counters {
 
     /// Of shared accesses, asynchronous copies and warpgroup products together, as are the conflicts.
     pub(super) fn bank_wavefronts(&self) -> u64 {
-        self.shared_wavefronts + self.copy_wavefronts + self.product_wavefronts
+        self.shared_wavefronts + self.copy_wavefronts + self.product_wavefronts + self.mbarrier_wavefronts
     }
 
     pub(super) fn bank_conflicts(&self) -> u64 {

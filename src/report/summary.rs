@@ -16,6 +16,7 @@ const BAR_WIDTH: usize = 20;
 /// A longer name pushes its figures to the right.
 const NAME_WIDTH: usize = 64;
 const STALLS_SHOWN: usize = 5;
+const KERNELS_SHOWN: usize = 20;
 const HINTS_SHOWN: usize = 6;
 const FAILURES_SHOWN: usize = 5;
 /// Stall reasons and pipes below this share are not named.
@@ -140,8 +141,14 @@ fn kernel_table(out: &mut impl Write, kernels: &[KernelTotal], all_cycles: u64) 
         writeln!(out, "  {name:<width$} {launches:>8} {cycles:>15} {share:>7}")
     };
     writeln!(out, "\n{BOLD}{:<width$}{BOLD:#}   {DIM}{:>8} {:>15}{DIM:#}", "Kernels", "launches", "cycles")?;
-    kernels.iter().try_for_each(|kernel| line(out, kernel.name, kernel.launches.len(), kernel.counters.cycles))?;
-    line(out, "all", kernels.iter().map(|kernel| kernel.launches.len()).sum(), all_cycles)
+    let launches = |kernels: &[KernelTotal]| kernels.iter().map(|kernel| kernel.launches.len()).sum();
+    let (shown, others) = kernels.split_at(kernels.len().min(KERNELS_SHOWN));
+    shown.iter().try_for_each(|kernel| line(out, kernel.name, kernel.launches.len(), kernel.counters.cycles))?;
+    if !others.is_empty() {
+        let cycles = others.iter().map(|kernel| kernel.counters.cycles).sum();
+        line(out, &format!("{} more", others.len()), launches(others), cycles)?;
+    }
+    line(out, "all", launches(kernels), all_cycles)
 }
 
 /// Every issue slot, as used, lost for a reason or empty; beside it, how the warps spent their cycles.

@@ -101,8 +101,10 @@ fn sampling_changes_what_is_timed_and_nothing_else() {
     assert_eq!((ended.status, &ended.out, &report["stopped"]["cause"]), (0, &all.out, &"budget".into()));
 
     let (ended, report) = project.exec("./app unsupported");
-    assert!(ended.out.ends_with("cudaErrorNotSupported\n") && ended.error.contains("cudaGraphCreate is not supported"));
-    assert_eq!(report["program"]["unsupported"][0], "cudaGraphCreate is not supported");
+    assert!(
+        ended.out.ends_with("cudaErrorNotSupported\n") && ended.error.contains("cudaIpcGetMemHandle is not supported")
+    );
+    assert_eq!(report["program"]["unsupported"][0], "cudaIpcGetMemHandle is not supported");
     let (ended, report) = project.exec("./app crash");
     assert_eq!((ended.status, kernels(&report).len()), (134, 6));
     assert_eq!(project.exec("./app fork").0.status, 0);

@@ -7,9 +7,16 @@ use warploom::{InputError, Isa, LaunchReport, Report, Simulation, StopCause};
 
 use crate::{Scenario, assert_accounted_for, crowded, keys_of, listed, result};
 
-/// Keys that describe the card to people, one that gets a warning, and two that only programs meet: see `tests/cli`.
-const IDLE: [&str; 6] =
-    ["name", "description", "checked_against", "pipes.tensor.lanes", "launch.priorities", "launch.queue_entries"];
+/// Keys that describe the card to people, one that gets a warning, and those that only programs meet: see `tests/cli`.
+const IDLE: [&str; 7] = [
+    "name",
+    "description",
+    "checked_against",
+    "pipes.tensor.lanes",
+    "launch.priorities",
+    "launch.queue_entries",
+    "driver.",
+];
 
 /// Settings under which a key may act that does nothing on the card as it is.
 const CIRCUMSTANCES: [&[&str]; 4] = [
@@ -110,7 +117,8 @@ fn each_has_an_effect(hopper: bool, chosen: impl Fn(&str) -> bool) {
         let mut accepted = trials.filter_map(|(circumstance, value)| changed(circumstance, value)).peekable();
         accepted.peek().is_some() && !accepted.any(|changed| changed)
     };
-    let keys = keys_of("h100").into_iter().filter(|(key, _)| chosen(key) && !IDLE.contains(&key.as_str()));
+    let keys =
+        keys_of("h100").into_iter().filter(|(key, _)| chosen(key) && !IDLE.iter().any(|idle| key.starts_with(idle)));
     let idle: Vec<String> = keys.filter(is_idle).map(|(key, _)| key).collect();
     assert!(idle.is_empty(), "no effect under any of the CIRCUMSTANCES: {idle:?}");
 }

@@ -22,13 +22,13 @@ __global__ void chain(unsigned *data, volatile unsigned *turn) {
 int main(int count, char **words) {
     char misdeed = count > 1 ? words[1][0] : 0;
     unsigned *data, result;
-    cudaGraph_t graph;
+    cudaIpcMemHandle_t handle;
     cudaMalloc(&data, 4 * 64 * 4 + 4);
     cudaMemset(data, 0, 4 * 64 * 4 + 4);
     for (int step = 0; step < 3; step++) mix<<<4, 64>>>(data), chain<<<4, 32>>>(data, data + 4 * 64);
     cudaMemcpy(&result, data, 4, cudaMemcpyDeviceToHost);
     printf("%u %s\n", result, getenv("GREETING") ? getenv("GREETING") : "");
-    if (misdeed == 'u') puts(cudaGetErrorName(cudaGraphCreate(&graph, 0)));
+    if (misdeed == 'u') puts(cudaGetErrorName(cudaIpcGetMemHandle(&handle, data)));
     if (misdeed == 'c') abort();
     if (misdeed == 'f' && fork() == 0) exit(0);
     if (misdeed == 'e') for (;;) mix<<<4, 64>>>(data), cudaDeviceSynchronize();

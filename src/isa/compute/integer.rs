@@ -10,7 +10,7 @@ use crate::isa::{LaneMask, Lanes, Modifier, each_lane, has_lane, lanes_where, on
 pub enum Integer {
     /// `IADD3`: `a, b, c; [carry, carry] -> d; [carried at least 1, carried 2]`.
     Add,
-    /// `UIADD3.64`: `a, b, c -> d`, each of two words.
+    /// `UIADD3.64`: `a, b, c -> d`, each of two words. All take modifiers.
     AddWide,
     /// `IMAD`: `a, b, c; [carry] -> d` is the low word of `a * b + c + carry`. `b` and `c` take modifiers.
     MultiplyAdd,
@@ -42,6 +42,10 @@ impl Modifier {
     pub(super) fn on_integer(self, word: u32) -> u32 {
         (word ^ self.flips()).wrapping_add(self.negate.into())
     }
+
+    fn on_wide(self, term: u64) -> u64 {
+        (if self.flips() == 0 { term } else { !term }).wrapping_add(self.negate.into())
+    }
 }
 
 #[inline(always)]
@@ -49,7 +53,8 @@ pub(super) fn execute(operation: &Integer, operands: &mut Operands) {
     match *operation {
         Integer::Add => add(operands),
         Integer::AddWide => {
-            let [a, b, c] = [0, 2, 4].map(|index| operands.wide(index));
+            let [a, b, c] =
+                [0, 2, 4].map(|index| operands.wide(index).map(|term| operands.modifier(index).on_wide(term)));
             operands.write_wide(0, &each_lane(|lane| a[lane].wrapping_add(b[lane]).wrapping_add(c[lane])));
         }
         Integer::MultiplyAdd => {

@@ -121,10 +121,12 @@ fn resolve_bank_conflicts(
         demands[queue].0.push_back(demand_of(&cycle, rule, access, addresses, &cost));
 
         let counters = cycle.counters(requester);
-        // Nsight Compute does not count an asynchronous copy as a shared access.
+        // Nsight Compute does not count an asynchronous copy, or the use of an `mbarrier`, as a shared access.
         if kind.is_copy() {
             counters.copy_wavefronts += u64::from(cost.wavefronts);
             counters.copy_bank_conflicts += u64::from(cost.conflicts);
+        } else if transfer.is_mbarrier {
+            counters.mbarrier_wavefronts += u64::from(cost.wavefronts);
         } else {
             counters.shared_requests += u64::from(cost.wavefronts != 0);
             counters.shared_wavefronts += u64::from(cost.wavefronts);

@@ -47,6 +47,7 @@ pub struct Transfer {
     pub is_float: bool,
     pub is_slow: bool,
     pub compares: bool,
+    pub is_mbarrier: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,6 +70,7 @@ impl Transfer {
         results: 1,
         is_float: false,
         is_slow: false,
+        is_mbarrier: false,
         compares: false,
     };
 
@@ -99,6 +101,7 @@ impl Transfer {
             is_float,
             is_slow: compares || is_float && access.bytes == 8,
             compares,
+            is_mbarrier: matches!(access.kind, AccessKind::Atomic(Atomic::Mbarrier(_))),
         }
     }
 

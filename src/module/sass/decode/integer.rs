@@ -60,7 +60,7 @@ impl Decoder<'_, '_> {
 
     /// An immediate has 32 bits, and its sign fills the rest.
     fn wide_term(&mut self) -> Decoded {
-        let Some(number) = super::super::integer(self.peek()) else { return self.source(Type::Bits, 2) };
+        let Some(number) = super::super::integer(self.peek()) else { return self.source(Type::Integer, 2) };
         self.source(Type::Bits, 1)?;
         self.push_immediate((number >> 32) as u32);
         Ok(())
