@@ -87,7 +87,7 @@ fn feature(opcode: &str) -> Option<&'static str> {
         "TLD4" => "texture gathers",
         "TXD" => "texture lookups by gradient",
         "TXQ" | "TMML" => "texture queries",
-        "SULD" | "SUST" | "SUATOM" | "SURED" | "SUQUERY" => "surfaces",
+        "SUATOM" | "SURED" | "SUQUERY" => "atomics and queries on surfaces",
         _ => return None,
     })
 }
