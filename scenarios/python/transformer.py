@@ -1,6 +1,10 @@
-"""One transformer block, forward and backward, on the simulated card and on the CPU."""
+"""One transformer block, forward and backward, on the simulated card and on the CPU.
+
+With `--tune`, the compiler times some twenty kernels for each matrix product, which takes minutes the first time.
+"""
 
 import copy
+import sys
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +13,8 @@ from torch import nn
 BATCH, LENGTH, WIDTH, HEADS = 2, 128, 128, 2
 
 # cuBLAS and cuDNN are closed, so matrix products are Triton's and attention is PyTorch's own.
-TRITON_PRODUCTS = {"max_autotune": True, "max_autotune_gemm_backends": "TRITON", "shape_padding": False}
+TRITON_PRODUCTS = {"max_autotune_gemm": True, "max_autotune_gemm_backends": "TRITON", "shape_padding": False}
+FIRST_CHOICES = {"test_configs.max_mm_configs": 1, "triton.autotune_pointwise": False, "deterministic": True}
 torch.backends.cuda.enable_cudnn_sdp(False)
 
 
@@ -41,7 +46,7 @@ def main() -> None:
     reference = Block().half().float()
     x, pull = torch.randn(2, BATCH, LENGTH, WIDTH).half()
     block = copy.deepcopy(reference).half().cuda()
-    block.compile(options=TRITON_PRODUCTS)
+    block.compile(options=TRITON_PRODUCTS | ({} if "--tune" in sys.argv else FIRST_CHOICES))
     pairs = zip(step(block, x.cuda(), pull.cuda()), step(reference, x.float(), pull.float()), strict=True)
     errors = [float((got.cpu().float() - expected).norm() / expected.norm()) for got, expected in pairs]
     print(f"{len(errors)} tensors differ from the CPU's by at most {max(errors):.2%}")
