@@ -94,7 +94,7 @@ impl Admitted {
 
     pub fn can_repeat(&self) -> bool {
         let kernel = &self.launch.kernel;
-        let mut constants = DriverConstant::layout(kernel.target).into_iter();
+        let mut constants = DriverConstant::layout(kernel.target);
         let grid_id =
             constants.find(|(_, constant)| matches!(constant, DriverConstant::GridId)).map(|(offset, _)| offset);
         !kernel.code.iter().any(|instruction| is_unique(instruction, grid_id))

@@ -139,7 +139,10 @@ impl Engine {
         let occupancy = launch.check(&frozen.model, options).ok()?;
         let admitted = Admitted { launch, occupancy, options, trial: None, grid_id: self.submitted_launches };
         let queue = match stream {
-            TAIL_LAUNCH => return Some(parent.tails.push(admitted)),
+            TAIL_LAUNCH => {
+                parent.tails.push(admitted);
+                return Some(());
+            }
             FIRE_AND_FORGET => new_queue,
             ..TAIL_LAUNCH => *parent.queues.entry(call.block).or_insert(new_queue),
             _ => Some(stream as usize).filter(|queue| (FIRST_QUEUE..new_queue).contains(queue))?,

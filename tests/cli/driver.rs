@@ -68,8 +68,8 @@ fn surfaces_volumes_and_layers_act_as_on_an_h100() {
         let printed = ["", "fault"].map(|argument| project.exec(&format!("{flags} ./app {argument}")).0.out).concat();
         // These checksums are of filtered volumes of floats, whose last bit is sometimes not the card's.
         let is_exact = |line: &&str| !(1..4).any(|mode| line.contains(&format!("floats {mode}, shape 0")));
-        let [printed, card] =
-            [&printed, include_str!("../programs/volumes.txt")].map(|text| Vec::from_iter(text.lines().filter(is_exact)));
+        let [printed, card] = [&printed, include_str!("../programs/volumes.txt")]
+            .map(|text| Vec::from_iter(text.lines().filter(is_exact)));
         assert_eq!(printed, card, "with `{flags}`");
     }
 }
@@ -78,24 +78,27 @@ fn surfaces_volumes_and_layers_act_as_on_an_h100() {
 #[ignore = "needs the CUDA toolkit"]
 fn the_static_runtime_is_refused_by_name_at_its_first_call() {
     let project = Project::with_toolkit();
-    let (ended, report) = project.build("tests/programs/steps.cu", "-arch=sm_90").exec("./app");
+    let (ended, report) =
+        project.build("tests/programs/steps.cu", "-arch=sm_90").write("script", "./app").exec("sh script");
     assert!(ended.error.contains("app needs the driver's undocumented interfaces"), "{}", ended.error);
     assert!(report["program"]["unsupported"][0].as_str().unwrap().contains("-cudart shared"));
 }
 
 #[test]
 #[ignore = "needs the CUDA toolkit"]
-fn only_kernels_that_are_launched_are_disassembled() {
-    let source = |launched: &str| {
-        format!("__global__ void first(int* p) {{ *p = 1; }} __global__ void second(int* p) {{ *p = 2; }}\n{launched}")
-    };
+fn of_a_large_module_only_kernels_that_are_launched_are_read_and_only_once() {
+    let source = "
+        __device__ int large[1 << 18] = {1};
+        __global__ void first() { large[1] = 1; }
+        __global__ void second() { large[2] = 2; }
+        int main(int count, char**) { (count > 1 ? second : first)<<<1, 1>>>(); }";
     let project = Project::with_toolkit();
-    let main = "int main(int count, char**) { int* p; cudaMalloc(&p, 4); (count > 1 ? second : first)<<<1, 1>>>(p); }";
-    project
-        .write("app.cu", source(main))
-        .build(project.path("app.cu").to_str().unwrap(), &format!("-arch=sm_90 {SHARED}"));
-    project.exec("./app").0.expect(0, &[]);
-    let project = Project { has_toolkit: false, ..project };
-    assert_eq!(project.exec("./app").1["launches"][0]["name"], "first", "from the cache");
-    assert!(project.exec("./app second").0.error.contains("nvdisasm"));
+    project.write("app.cu", source).build(project.path("app.cu").to_str().unwrap(), &format!("-arch=sm_90 {SHARED}"));
+    let cached_after = |arguments, kernel: &str| {
+        assert_eq!(project.exec(arguments).1["launches"][0]["name"], kernel);
+        glob::glob(&format!("{}/**/*", project.path("cache").display())).unwrap().count()
+    };
+    let one = cached_after("./app", "first");
+    assert_eq!(cached_after("./app", "first"), one);
+    assert_eq!(cached_after("./app other", "second"), one + 1);
 }

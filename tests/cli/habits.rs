@@ -59,7 +59,11 @@ fn a_call_that_is_not_modelled_fails_only_where_it_is_reached() {
         assert_eq!(project.exec(&format!("{flags} ./app unreached")).0.out, "cudaSuccess\n");
         let (ended, report) = project.exec(&format!("{flags} ./app reached"));
         assert_eq!(ended.out, "cudaErrorNotSupported\n");
-        assert!(report["program"]["unsupported"][0].as_str().unwrap().contains("malloc"), "{}", ended.error);
+        assert!(
+            report["program"]["unsupported"][0].as_str().unwrap().contains("cudaGraphSetConditional"),
+            "{}",
+            ended.error
+        );
     }
 }
 
@@ -70,7 +74,8 @@ fn ignored_hints_and_lost_output_are_reported() {
     for (isa, hint) in [("sass", "`RML2` in `stream`"), ("ptx", "`discard` in `stream`")] {
         let (ended, report) = project.exec(&format!("--isa {isa} ./app hints"));
         assert!(
-            report["ignored_hints"] == json!(["cudaLimitMallocHeapSize", hint]) && ended.error.contains(hint),
+            report["ignored_hints"] == json!(["cudaLimitDevRuntimePendingLaunchCount", hint])
+                && ended.error.contains(hint),
             "{}",
             ended.error
         );

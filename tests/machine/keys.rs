@@ -21,7 +21,13 @@ const IDLE: [&str; 7] = [
 /// Settings under which a key may act that does nothing on the card as it is.
 const CIRCUMSTANCES: [&[&str]; 4] = [
     &[],
-    &["sm.count=5", "interconnect.clusters=2", "tlb.page_kilobytes=4", "tlb.sm_entries=1"],
+    &[
+        "sm.count=5",
+        "interconnect.clusters=2",
+        "tlb.page_kilobytes=4",
+        "tlb.sm_entries=1",
+        "scheduler.block_policy=round-robin",
+    ],
     &["sm.scoreboard=true", "pipes.cbu.lanes=4", "registers.unit=2048", "registers.collectors=1", "noise.seed=1"],
     &[
         "fetch.launch_bytes=0",

@@ -15,7 +15,7 @@ fn waiting() -> Simulation {
 
 #[test]
 fn no_policy_starves_a_lock_or_a_barrier() {
-    for (varied, points) in [("scheduler.policy=all", 24), ("scheduler.block_policy=all", 8)] {
+    for (varied, points) in [("scheduler.policy=all", 24), ("scheduler.block_policy=all", 10)] {
         let out = tempfile::tempdir().unwrap();
         let mut sweep = Command::new(env!("CARGO_BIN_EXE_warploom"));
         sweep.args(["sweep", "tests/machine/kernels/waiting.toml", "--vary", varied, "--vary", "isa=sass,ptx"]);

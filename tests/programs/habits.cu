@@ -10,7 +10,7 @@ __global__ void stream(const int* from, int* to) {
 }
 __global__ void spin(volatile int* flag) { while (!*flag) {} }
 __global__ void chatter() { for (int line = 0; line < 100; line++) printf("%9999d\n", line); }
-__global__ void maybe_allocate(bool does, void** out) { if (does) *out = malloc(4); }
+__global__ void maybe_steer(bool does) { if (does) cudaGraphSetConditional(1, 1); }
 
 __global__ void mix(unsigned* data) {
     unsigned value = data[threadIdx.x];
@@ -34,8 +34,8 @@ int main(int, char** arguments) {
     if (habit == "uploads") for (int copy = 0; copy < 100; copy++) cudaMemcpyAsync(bytes, page, sizeof page, cudaMemcpyHostToDevice);
     if (habit == "many") for (int launch = 0; launch < 10000; launch++) mix<<<1, 32>>>((unsigned*)bytes);
     if (habit == "chatter") cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 1), chatter<<<1, 1>>>();
-    if (habit == "unreached" || habit == "reached") maybe_allocate<<<1, 1>>>(habit == "reached", (void**)bytes);
-    if (habit == "hints") cudaDeviceSetLimit(cudaLimitMallocHeapSize, 1 << 24), stream<<<1, 1>>>((int*)bytes, (int*)bytes + 1);
+    if (habit == "unreached" || habit == "reached") maybe_steer<<<1, 1>>>(habit == "reached");
+    if (habit == "hints") cudaDeviceSetLimit(cudaLimitDevRuntimePendingLaunchCount, 32), stream<<<1, 1>>>((int*)bytes, (int*)bytes + 1);
     if (habit == "unchecked") {
         store<<<64, 1024>>>(bytes, 1);
         for (int launch = 0; launch < 2; launch++) store<<<1, 32, 1 << 20>>>(bytes, 1);

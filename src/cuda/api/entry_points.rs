@@ -48,7 +48,7 @@ fn advice(library: &str) -> &'static str {
     match library {
         _ if library.starts_with("libcublas") => {
             "in place of cuBLAS, use CUTLASS or Triton's matrix products, which `torch.compile` gives with \
-             options={'max_autotune': True, 'max_autotune_gemm_backends': 'TRITON', 'shape_padding': False}"
+             options={'max_autotune_gemm': True, 'max_autotune_gemm_backends': 'TRITON', 'shape_padding': False}"
         }
         _ if library.starts_with("libcudnn") => {
             "in place of cuDNN, use PyTorch's own kernels, with `torch.backends.cudnn.enabled = False` and \

@@ -68,9 +68,8 @@ impl Call<'_, '_> {
             let node = &graph.nodes[&handle];
             let chain = chains.iter().position(|(_, last)| node.after.contains(last)).unwrap_or(chains.len());
             if chain == chains.len() {
-                let spare =
-                    || self.process.graphs.side_streams.pop().unwrap_or_else(|| self.create_stream(NON_BLOCKING, 0));
-                chains.push(((chain == 0).then_some(stream).unwrap_or_else(spare), handle));
+                let known = if chain == 0 { Some(stream) } else { self.process.graphs.side_streams.pop() };
+                chains.push((known.unwrap_or_else(|| self.create_stream(NON_BLOCKING, 0)), handle));
             }
             let (own, after) = (chains[chain].0, node.after.iter().map(|before| ends[before]).chain([start]));
             self.enqueue(own, |device, stream| Ok(device.mark(stream, after)))?;

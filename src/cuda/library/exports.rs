@@ -6,7 +6,7 @@ struct Stack([u64; 10]);
 
 #[inline(never)]
 fn gather(name: &str, registers: [u64; 6], stack: &Stack) -> u64 {
-    crate::forward(name, &core::array::from_fn(|index| *registers.get(index).unwrap_or_else(|| &stack.0[index - 6])))
+    super::forward(name, &core::array::from_fn(|index| *registers.get(index).unwrap_or_else(|| &stack.0[index - 6])))
 }
 
 macro_rules! export {
