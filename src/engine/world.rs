@@ -12,7 +12,7 @@ use bevy_ecs::world::WorldId;
 use super::column::{Location, settle};
 use super::{ActiveSet, Calendar, Columns, NEVER, One, Queue};
 
-const STAGES_UNROLLED: usize = 20;
+const STAGES_UNROLLED: usize = 30;
 
 /// An input that each system of a cycle gets in turn.
 pub trait Reborrow: SystemInput + 'static {
