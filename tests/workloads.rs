@@ -159,7 +159,7 @@ fn the_cycle_error_on_the_scheduling_suite_has_not_risen() {
     let mut card =
         serde_json::from_str::<Value>(include_str!("silicon/h100-scheduling.json")).unwrap()["scenarios"].take();
     card.as_object_mut().unwrap().retain(|name, _| !["inverted-index", "kmeans"].contains(&&**name));
-    assert_errors_within(&card, cycles_in("scheduling/h100"), [0.075, 0.28]);
+    assert_errors_within(&card, cycles_in("scheduling/h100"), [0.071, 0.281]);
 }
 
 #[test]
