@@ -33,11 +33,11 @@ pub fn toolkit_version() -> Result<u32, InputError> {
 }
 
 impl ProgramSource<'_> {
-    /// Links against the `libcudart.so` in the folder `runtime`.
+    /// Links against the `libcudart.so` and `libcuda.so` in the folder `runtime`.
     pub fn build(&self, runtime: &Path, to: &Path) -> Result<(), InputError> {
         let libraries = Tool::find("nvcc")?.libraries();
         self.run_nvcc(|nvcc| {
-            nvcc.args(["-cudart", "shared", "-L"]).arg(runtime).arg("-L").arg(libraries).arg("-o").arg(to)
+            nvcc.args(["-cudart", "shared", "-lcuda", "-L"]).arg(runtime).arg("-L").arg(libraries).arg("-o").arg(to)
         })
         .map(drop)
     }

@@ -54,7 +54,7 @@ fn the_programs_print_the_cards_output_and_their_cycle_error_has_not_risen() {
     let card: Value = serde_json::from_str(include_str!("../silicon/h100-hopper.json")).unwrap();
     let error = |(name, measured): (&String, &Value)| {
         let source = format!("{}/tests/silicon/hopper/{name}.cu", env!("CARGO_MANIFEST_DIR"));
-        let (ended, report) = Project::with_toolkit().exec(&format!("--caches cold {source} -lcuda"));
+        let (ended, report) = Project::with_toolkit().exec(&format!("--caches cold {source}"));
         let printed = ended.expect(0, &[name]).out;
         assert!(include_str!("../silicon/hopper/outputs.txt").contains(&printed), "{printed}");
         let [simulated, measured] = [&report, measured].map(|result| result["launches"][0]["cycles"].as_f64().unwrap());
