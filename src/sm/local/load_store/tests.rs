@@ -132,8 +132,10 @@ fn only_its_own_schedulers_requests_fill_a_queue() {
 
 #[test]
 fn a_fence_waits_until_earlier_writes_are_acknowledged() {
-    assert_eq!(run(&[], &[(0, 0, Work::Fence)]).1, [20]);
-    let after_store = |setting| run(&[setting], &[(0, 0, Work::GlobalStore), (0, 0, Work::Fence)]).1[1];
+    let stays = "load_store.fences_travel=false";
+    assert_eq!(run(&[stays], &[(0, 0, Work::Fence)]).1, [20]);
+    assert_eq!(run(&[], &[(0, 0, Work::Fence)]).1, [ROUND_TRIP + 1]);
+    let after_store = |setting| run(&[stays, setting], &[(0, 0, Work::GlobalStore), (0, 0, Work::Fence)]).1[1];
     assert_eq!(after_store("l1.write_buffer_lines=0"), ROUND_TRIP + 1);
     assert_eq!(after_store("l1.write_buffer_cycles=100"), ROUND_TRIP + 3 + 100);
 }
