@@ -43,7 +43,9 @@ mod study;
 
 pub use counters::{Counters, Declaration, InstructionReport, LineReport, MemoryLevel, MemoryQueue, Pipe, Stall};
 pub use cuda::{ProgramReport, RefusedLaunch};
-pub use device::{CopyReport, LaunchReport, Limit, Occupancy, Route, Shortcut, StopCause};
+pub use device::{
+    CopyReport, Estimate, KernelEstimate, LaunchReport, Limit, Occupancy, Route, Sampled, Shortcut, Skipped, StopCause,
+};
 pub use files::InputError;
 pub use isa::Class;
 pub use memory::{MemoryEvent, MemoryOperation, MemoryTrace, TraceLevel};

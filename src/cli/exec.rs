@@ -11,8 +11,8 @@ use super::Status;
 use super::choices::SimulationArguments;
 use super::inspect::InspectArguments;
 use super::output::{claim, conclude, is_standard, write_json};
-use super::program::{ProgramArguments, SAMPLING};
-use super::progress::watch;
+use super::program::{ProgramArguments, SAMPLING, SampleArguments};
+use super::progress::watch_program;
 use crate::cuda::{Span, Terminal};
 use crate::device::StopCause;
 use crate::files::InputError;
@@ -26,6 +26,7 @@ Examples:
   nvcc -arch=sm_90 -cudart shared app.cu -o app && warploom exec --json result.json -- ./app input.txt
   warploom exec -D TILE=32 -I include --nvcc=--use_fast_math app.cu
   warploom exec --kernel 'gemm*' --launches 2..4 -- ./app
+  warploom exec --sample --capture launches -- python train.py
 
 The program keeps standard output and the exit status. The summary goes to standard error.")]
 pub struct Arguments {
@@ -41,8 +42,13 @@ pub struct Arguments {
     #[command(flatten)]
     how: ProgramArguments,
     /// Time nothing: only compute what the kernels compute
-    #[arg(long, conflicts_with_all = ["kernels", "launches", "max_instructions"], help_heading = SAMPLING)]
+    #[arg(long, conflicts_with_all = ["kernels", "launches", "max_instructions", "sample", "bound", "capture"], help_heading = SAMPLING)]
     functional: bool,
+    #[command(flatten)]
+    sample: SampleArguments,
+    /// Write each timed launch as a scenario in this folder, and with --sample a study of them
+    #[arg(long, value_name = "DIR", help_heading = SAMPLING)]
+    capture: Option<PathBuf>,
     #[command(flatten)]
     inspect: InspectArguments,
 }
@@ -56,13 +62,14 @@ impl Arguments {
         self.inspect.request(&mut choices)?;
         claim([&self.json])?;
         let mut execution = self.how.execution(self.program, self.arguments, choices)?;
+        (execution.sampling.sample, execution.capture) = (self.sample.bound(), self.capture);
         if self.functional {
             execution.sampling.launches = Span(0..0);
         }
 
         let (report, model) = self.inspect.tapping(|tap| {
             execution.choices.options.memory_tap = tap;
-            execution.run_with(&watch, Terminal::Own)
+            execution.run_with(&watch_program(), Terminal::Own)
         })?;
         anstream::eprint!("\n{}", report.summary());
         write_json(self.json.as_deref(), &report)?;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::cuda::{HostProgram, Sampling, Span};
+use crate::cuda::{Bound, HostProgram, Sampling, Span};
 use crate::files::{self, InputError};
 use crate::run::{Choices, Execution};
 
@@ -41,6 +41,22 @@ pub struct ProgramArguments {
     time_all: bool,
 }
 
+#[derive(Args)]
+pub struct SampleArguments {
+    /// Time a sample of a program's launches, and estimate the whole with an error bound
+    #[arg(long, help_heading = SAMPLING)]
+    sample: bool,
+    /// Sample until the error bound, at 95% confidence, is this small [default: 3]
+    #[arg(long, value_name = "PERCENT", help_heading = SAMPLING)]
+    bound: Option<Bound>,
+}
+
+impl SampleArguments {
+    pub fn bound(&self) -> Option<Bound> {
+        self.bound.or(self.sample.then(Bound::default))
+    }
+}
+
 impl ProgramArguments {
     pub fn execution(self, file: PathBuf, arguments: Vec<OsString>, choices: Choices) -> Result<Execution, InputError> {
         let Self { padding, macros, includes, nvcc, kernels, launches, max_instructions, time_all } = self;
@@ -57,7 +73,8 @@ impl ProgramArguments {
                 padding,
                 nvcc,
             },
-            sampling: Sampling { kernels, launches, max_instructions, time_all, first_launches: Vec::new() },
+            sampling: Sampling { kernels, launches, max_instructions, time_all, ..Sampling::default() },
+            capture: None,
             choices,
         })
     }

@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use super::Status;
 use super::choices::SimulationArguments;
 use super::output::{complain, print, warn};
+use super::program::SampleArguments;
 use super::progress::watch_points;
 use crate::files::{self, InputError};
 use crate::model::Setting;
@@ -49,6 +50,8 @@ pub struct Arguments {
     out: PathBuf,
     #[command(flatten)]
     simulation: SimulationArguments,
+    #[command(flatten)]
+    sample: SampleArguments,
     /// Ignore the scenarios' checks, as when a launch shape changes the output
     #[arg(long)]
     skip_checks: bool,
@@ -122,6 +125,13 @@ impl Arguments {
         study.max_cycles = max_cycles.or(study.max_cycles);
         study.repeat = self.repeat.or(study.repeat);
         study.skip_checks |= self.skip_checks;
+        if let bound @ Some(_) = self.sample.bound() {
+            if study.programs.is_empty() {
+                return Err(InputError::new("only programs are sampled, and this sweep has none")
+                    .help("list them in a study, as [programs.NAME]"));
+            }
+            study.programs.iter_mut().for_each(|benchmark| benchmark.sampling.sample = bound);
+        }
         Ok(study)
     }
 

@@ -69,6 +69,13 @@ macro_rules! declare_counters {
                 declared.flat_map(|(declaration, group)| group.into_iter().map(move |(key, value)| (declaration, key, value))).collect()
             }
 
+            /// Multiplies each value by the factor of its unit.
+            pub(super) fn scale_by_unit(&mut self, factor: impl Fn(&str) -> f64) {
+                let scale = |value: &mut u64, unit| *value = (*value as f64 * factor(unit)).round() as u64;
+                $(scale(&mut self.$name, $unit);)*
+                $(self.$map.values_mut().for_each(|value| scale(value, $map_unit));)*
+            }
+
             /// Every value, in a fixed order.
             pub(super) fn cells(&mut self) -> impl Iterator<Item = &mut u64> {
                 [$(&mut self.$name,)*].into_iter()$(.chain(self.$map.values_mut()))*

@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 
 use super::report::note_once;
 use super::{ProgramReport, Sampling};
-use crate::device::{Device, DeviceReport, Options, Progress, Refusal, Stop, StopCause, Ticket};
+use crate::device::{Caches, Device, DeviceReport, Options, Progress, Refusal, Stop, StopCause, Ticket};
 use crate::model::Model;
 use crate::module::Isa;
 use crate::sm::FaultKind;
@@ -51,9 +51,12 @@ impl<'a> Card<'a> {
         new_watch: NewWatch<'a>,
     ) -> Result<Self, Refusal> {
         // These follow every access.
-        let is_watched = options.recording.races || options.recording.trace.is_some() || options.memory_tap.is_some();
+        let is_watched = options.recording.races
+            || options.recording.trace.is_some()
+            || options.memory_tap.is_some()
+            || options.capturer.is_some();
         let shortcuts = !is_watched && !sampling.time_all && sampling.first_launches.is_empty();
-        let options = Options { shortcuts, ..options.clone() };
+        let options = Options { shortcuts, sample: sampling.sample_of(0), ..options.clone() };
         Ok(Self {
             stop: None,
             program: ProgramReport::default(),
@@ -75,7 +78,11 @@ impl<'a> Card<'a> {
     }
 
     pub(super) fn new_device(&mut self) -> Result<Device, Refusal> {
-        self.first_device.take().map_or_else(|| Device::new(self.model, &self.options), Ok)
+        self.first_device.take().map(Ok).unwrap_or_else(|| {
+            self.options.process += 1;
+            self.options.sample = self.sampling.sample_of(self.options.process);
+            Device::new(self.model, &self.options)
+        })
     }
 
     /// Counts a launch, and says whether it is to run without timing.
@@ -89,6 +96,11 @@ impl<'a> Card<'a> {
         self.named_launches += u64::from(is_named);
         self.program.functional_launches += u64::from(!is_timed);
         !is_timed
+    }
+
+    /// Whether a launch that is timed may yet come, and would find the caches as earlier ones left them.
+    pub(super) fn needs_warm_caches(&self) -> bool {
+        self.options.caches == Caches::Warm && self.named_launches < self.sampling.launches.0.end
     }
 
     /// Runs a process's device as [`Device::run`] does, within the budget and until Ctrl-C, or until `must_pause`.
@@ -145,6 +157,8 @@ impl<'a> Card<'a> {
         self.program.exit_status = if self.ends_program() { 0 } else { status as u8 };
         let mut all = self.first_device.take().map(|mut unused| unused.take_report()).unwrap_or_default();
         std::mem::take(&mut self.device_reports).into_values().for_each(|done| all.add(done));
+        let estimated = all.estimates.iter().flatten().map(|kernel| kernel.launches - kernel.timed);
+        self.program.functional_launches += estimated.sum::<u64>();
         all
     }
 }

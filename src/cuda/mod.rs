@@ -26,6 +26,6 @@ mod stand_ins;
 pub use card::{Card, NewWatch};
 pub use program::HostProgram;
 pub use report::{ProgramReport, RefusedLaunch};
-pub use sampling::{Sampling, Span};
+pub use sampling::{Bound, Sampling, Span};
 pub use server::{Terminal, serve};
 pub use stand_ins::write_link_libraries;

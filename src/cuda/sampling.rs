@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::device::{Sample, Sampled};
 use crate::module::spellings;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +23,42 @@ pub struct Sampling {
     /// If there are any, only the first launch of each kernel with these mangled names is timed, and then the run ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub first_launches: Vec<String>,
+    /// Times a sample of the launches to time, large enough for this bound.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Bound>,
+    /// The sample that another run chose, by process and number.
+    #[serde(skip)]
+    pub given: Option<Vec<Sampled>>,
+}
+
+/// An estimate's relative error at 95% confidence, in percent.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Bound(f64);
+
+impl Default for Bound {
+    fn default() -> Self {
+        Self(3.0)
+    }
+}
+
+impl TryFrom<f64> for Bound {
+    type Error = &'static str;
+
+    fn try_from(percent: f64) -> Result<Self, Self::Error> {
+        (0.1..=50.0)
+            .contains(&percent)
+            .then_some(Self(percent))
+            .ok_or("expected a percentage from 0.1 to 50, such as 3")
+    }
+}
+
+impl FromStr for Bound {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim_end_matches(['%', ' ']).trim().parse().unwrap_or(f64::NAN).try_into()
+    }
 }
 
 /// `FROM..TO`, of which either end may be left out.
@@ -30,6 +67,11 @@ pub struct Sampling {
 pub struct Span(pub Range<u64>);
 
 impl Sampling {
+    pub(super) fn sample_of(&self, process: usize) -> Option<Sample> {
+        let own = |given: &Vec<Sampled>| given.iter().filter(|launch| launch.process == process).cloned().collect();
+        self.sample.map(|Bound(percent)| Sample { bound: percent / 100.0, given: self.given.as_ref().map(own) })
+    }
+
     /// Whether a kernel is among those to time, by its mangled name.
     pub(super) fn names(&self, kernel: &str) -> bool {
         if self.kernels.is_empty() {

@@ -10,7 +10,7 @@ use super::peer_network::PeerNetwork;
 use super::stopwatch::{Part, Stopwatch};
 use crate::counters::Counters;
 use crate::engine::{self, NEVER, Window, WorkerPool};
-use crate::memory::{self, ClusterActor, MemoryEvent, MemoryLog, ShardActor, Topology};
+use crate::memory::{self, ClusterActor, MemoryEvent, MemoryLog, ShardActor, Tlb, Topology};
 use crate::observe::Recorder;
 use crate::policy::Chosen;
 use crate::sm::describe_lost_access;
@@ -42,6 +42,7 @@ pub struct Actors {
     clusters: Vec<Option<Box<ClusterActor>>>,
     shards: Vec<Option<Box<ShardActor>>>,
     peers: PeerNetwork,
+    issued_before: u64,
     pub clocks: Clocks,
     /// Under [`Options::time_windows`].
     pub stopwatch: Option<Stopwatch>,
@@ -104,10 +105,24 @@ impl Actors {
             clusters: (0..topology.clusters).map(cluster).collect(),
             shards: (0..map.shards).map(shard).collect(),
             peers: PeerNetwork::new(model, &topology),
+            issued_before: 0,
             clocks: Clocks::default(),
             topology,
             stopwatch: options.time_windows.then(Stopwatch::default),
         }
+    }
+
+    /// Takes the place of those that have run until cycle `now`.
+    pub fn succeed(&mut self, mut old: Self, now: u64) {
+        self.observed().zip(old.observed()).for_each(|(new, old)| new.recorder = old.recorder.take());
+        self.issued_before = old.issued();
+        (self.clocks, self.stopwatch) = (old.clocks, old.stopwatch);
+        at_home(&mut self.shards).for_each(|shard| shard.begin_at(self.clocks.memory_cycle(now)));
+    }
+
+    /// The warp instructions that the device has ever issued.
+    pub fn issued(&mut self) -> u64 {
+        self.issued_before + self.sms().map(|actor| actor.issued()).sum::<u64>()
     }
 
     pub fn observed(&mut self) -> impl Iterator<Item = &mut Observed> {
@@ -149,9 +164,13 @@ impl Actors {
 
     /// Empties the L2 and the TLBs, and writes nothing back.
     pub fn empty_caches(&mut self) {
-        self.sms().for_each(SmActor::empty_tlbs);
-        at_home(&mut self.clusters).for_each(ClusterActor::empty_tlb);
+        self.tlbs().for_each(Tlb::clear);
         at_home(&mut self.shards).for_each(ShardActor::empty_caches);
+    }
+
+    pub fn tlbs(&mut self) -> impl Iterator<Item = &mut Tlb> {
+        let of_sms = at_home(&mut self.sms).flat_map(|actor| actor.sms.tlbs());
+        of_sms.chain(at_home(&mut self.clusters).map(ClusterActor::tlb))
     }
 
     /// The first cycle in which any actor has something to do.

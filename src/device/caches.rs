@@ -1,12 +1,16 @@
-//! What the caches hold when a launch begins, and what copies and fills leave in the L2.
+//! What the caches hold when a launch begins, and what copies, fills and functional launches leave in the L2.
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::actors::Actors;
-use super::{Route, Transfer};
-use crate::memory::{LINE_BYTES, Line, Visit};
+use super::dispatcher::Dispatcher;
+use super::modules::Modules;
+use super::{Engine, Refusal, Route, Transfer};
+use crate::memory::{LINE_BYTES, Line, Visit, WHOLE_LINE, whole_bursts};
+use crate::model::Model;
 use crate::sm::Frozen;
 
 /// What the L2 and the TLBs hold when a timed launch begins.
@@ -31,11 +35,21 @@ fn last_lines(runs: impl Iterator<Item = Range<u64>> + Clone, most: u64) -> impl
     })
 }
 
-/// Takes a transfer's lines through the L2, at once. Those of the host link are the first to be evicted again.
-pub fn pass_through_l2(transfer: &Transfer, frozen: &Frozen, actors: &mut Actors) {
-    // No earlier line could still be there.
-    let (most, map) =
-        (u64::from(frozen.model.l2.kilobytes) * 1024 / u64::from(LINE_BYTES) * 5 / 4, &frozen.address_map);
+/// After so many lines, no earlier one could still be in the L2.
+fn most_lines(model: &Model) -> u64 {
+    u64::from(model.l2.kilobytes) * 1024 / u64::from(LINE_BYTES) * 5 / 4
+}
+
+fn visit_l2(visit: Visit, frozen: &Frozen, actors: &mut Actors) {
+    let place = frozen.address_map.locate(visit.line);
+    actors.shard(frozen.address_map.shard_of(place.slice.into()).0).visit(place, visit);
+}
+
+/// Takes a transfer's lines through the L2, at once or behind those of functional launches. Those of the host link are the
+/// first to be evicted again.
+pub fn pass_through_l2(transfer: &Transfer, frozen: &mut Frozen, actors: &mut Actors) {
+    let (most, must_queue) = (most_lines(&frozen.model), !frozen.recent.is_empty());
+    frozen.recent.begin(1, false);
     let (from, to) = (transfer.source(), transfer.to);
     let (from, to, evict_first) = match transfer.route {
         Route::ToDevice => (None, to, true),
@@ -49,8 +63,57 @@ pub fn pass_through_l2(transfer: &Transfer, frozen: &Frozen, actors: &mut Actors
         && pair != [None; 2]
     {
         for (line, writes) in pair.into_iter().zip([false, true]).filter_map(|(line, writes)| Some((line?, writes))) {
-            let place = map.locate(line);
-            actors.shard(map.shard_of(place.slice.into()).0).visit(place, Visit { line, writes, evict_first });
+            let partition = frozen.address_map.locate(line).home;
+            let visit = Visit { line, sectors: WHOLE_LINE, partition, writes, evict_first };
+            if must_queue { frozen.recent.note_visit(visit) } else { visit_l2(visit, frozen, actors) }
         }
+    }
+}
+
+impl Engine {
+    /// Comes before a timed launch, whose first block can start in cycle `earliest`.
+    pub(super) fn prepare_caches(
+        &mut self,
+        earliest: u64,
+        frozen: &mut Frozen,
+        modules: &mut Modules,
+    ) -> Result<(), Refusal> {
+        if self.options.caches == Caches::Warm {
+            self.warm_caches(frozen);
+            return Ok(());
+        }
+        frozen.recent.clear();
+        let epoch = earliest.max(self.now).saturating_sub(frozen.model.launch.stream_overhead);
+        if self.streams.running.is_empty() && epoch > 0 {
+            return self.renew_units(epoch, frozen, modules);
+        }
+        self.actors.empty_caches();
+        Ok(())
+    }
+
+    /// Puts new units in the place of all, so that a launch takes just as long as it would on its own.
+    fn renew_units(&mut self, epoch: u64, frozen: &mut Frozen, modules: &mut Modules) -> Result<(), Refusal> {
+        let policies = self.options.policies.choose(&frozen.model)?;
+        let old = std::mem::replace(&mut self.actors, Actors::new(frozen, &policies, &self.options));
+        self.actors.succeed(old, epoch);
+        (self.dispatcher, self.tallies, frozen.epoch) = (Dispatcher::new(&policies), policies.tallies, epoch);
+        modules.forget_lines();
+        Ok(())
+    }
+
+    /// Leaves in the L2 and the TLBs what functional launches would have.
+    pub(super) fn warm_caches(&mut self, frozen: &mut Frozen) {
+        if frozen.recent.is_empty() {
+            return;
+        }
+        let uses = frozen.recent.take(most_lines(&frozen.model) as usize);
+        for visit @ Visit { sectors, writes, .. } in uses.lines {
+            let sectors = if writes { sectors } else { whole_bursts(&frozen.model, sectors) };
+            visit_l2(Visit { sectors, ..visit }, frozen, &mut self.actors);
+        }
+        let page_lines = frozen.model.tlb.page_kilobytes * 1024 / LINE_BYTES;
+        let newest_first = IndexSet::<Line>::from_iter(uses.pages.iter().rev().map(|line| line - line % page_lines));
+        let pages = Vec::from_iter(newest_first.into_iter().rev());
+        self.actors.tlbs().for_each(|tlb| tlb.warm(&pages));
     }
 }

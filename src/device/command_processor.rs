@@ -1,32 +1,21 @@
-//! The command processor: it begins the work that streams have ready, and runs functional launches.
+//! The command processor: it begins the work that streams have ready.
 
 use std::ops::ControlFlow;
 
-use super::caches::Caches;
 use super::modules::Modules;
+use super::sampling::Waves;
 use super::streams::{Admitted, Queued, Work};
-use super::watchdog::Watchdog;
-use super::{Engine, Occupancy, Progress, Refusal, Stop, Ticket, Watch};
+use super::{Engine, Occupancy, Placement, Refusal, Stop, Ticket, Watch};
 use crate::counters::Counters;
-use crate::sm::{Frozen, Grid, Pace, Shape, Untimed};
+use crate::model::Model;
+use crate::sm::{Frozen, Grid, Shape};
 
-/// After so many instructions of polling with no block ending, a functional launch lets other work go on.
-const POLLING_INSTRUCTIONS: u64 = 1 << 20;
-
-/// A functional launch that has begun. It ends in the cycle in which it was ready.
-pub struct Functional {
-    ticket: Ticket,
-    ready: u64,
-    untimed: Untimed,
-    polled: u64,
-    /// It has had its turn before the coming window.
-    pub is_set_aside: bool,
-}
-
-impl Functional {
-    pub fn kernel(&self) -> &str {
-        &self.untimed.grid.kernel.name
-    }
+/// Work that has left its stream, and since when it was free to.
+#[derive(Clone, Copy)]
+pub struct Ready {
+    pub ticket: Ticket,
+    pub stream: usize,
+    pub cycle: u64,
 }
 
 impl Engine {
@@ -39,53 +28,70 @@ impl Engine {
     ) -> Result<ControlFlow<()>, Stop> {
         loop {
             while let Some(index) = self.functional.iter().position(|launch| !launch.is_set_aside) {
-                let flow = self.advance_functional(index, frozen, watch)?;
+                let flow = self.advance_functional(index, frozen, modules, watch)?;
                 self.serve_calls(frozen, modules);
                 if flow.is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
             }
-            let Some((Queued { ticket, work, .. }, stream, ready)) = self.streams.take_ready(self.now) else {
+            let Some((Queued { ticket, work, .. }, stream, cycle)) = self.streams.take_ready(self.now) else {
                 return Ok(ControlFlow::Continue(()));
             };
+            let ready = Ready { ticket, stream, cycle };
             match work {
-                Work::Mark(cycles) => self.streams.finish(ticket, ready + cycles),
-                Work::End(parent) => [ticket, parent].into_iter().for_each(|ticket| self.streams.finish(ticket, ready)),
+                Work::Mark(cycles) => self.streams.finish(ticket, cycle + cycles),
+                Work::End(parent) => [ticket, parent].into_iter().for_each(|ticket| self.streams.finish(ticket, cycle)),
                 Work::Free(address) => {
                     frozen.memory.free(address);
-                    self.streams.finish(ticket, ready);
+                    self.streams.finish(ticket, cycle);
                 }
                 Work::Transfer(transfer) => {
                     self.cache_transfer(&transfer, stream, frozen);
-                    let end = self.copies.run((ticket, stream, transfer), ready, &frozen.model, &mut frozen.memory)?;
+                    let end = self.copies.run((ticket, stream, transfer), cycle, &frozen.model, &mut frozen.memory)?;
                     self.streams.finish(ticket, end);
                 }
                 Work::Launch(admitted) if admitted.options.functional => {
-                    self.shortcuts.repeats.stop_watching();
-                    self.services.begin(ticket, &admitted);
-                    let (grid, blocks_per_sm) =
-                        (grid_of(&admitted, 0, frozen, modules)?, admitted.occupancy.blocks_per_sm);
-                    let untimed = Untimed::new(&frozen.model, grid, blocks_per_sm, self.now, self.options.max_cycles);
-                    self.functional.push(Functional { ticket, ready, untimed, polled: 0, is_set_aside: false });
+                    self.begin_functional(ready, admitted, frozen, modules)?
                 }
-                Work::Launch(admitted)
-                    if self.take_shortcut((ticket, stream, ready), &admitted, frozen, modules)? => {}
-                Work::Launch(admitted) => {
-                    self.services.begin(ticket, &admitted);
-                    let grid = grid_of(&admitted, self.streams.launches, frozen, modules)?;
-                    let entries = if self.options.per_instruction { grid.kernel.code.len() } else { 1 };
-                    let slot = self.streams.begin(ticket, admitted, ready, frozen.model.launch.stream_overhead);
-                    self.open_counters(slot, entries);
-                    if self.options.caches == Caches::Cold {
-                        self.actors.empty_caches();
-                    }
-                    match frozen.grids.get_mut(slot) {
-                        Some(old) => *old = grid,
-                        None => frozen.grids.push(grid),
-                    }
+                Work::Launch(admitted) if self.take_shortcut(ready, &admitted, frozen, modules)? => {}
+                Work::Launch(admitted) if self.may_go_untimed(&admitted, stream) => {
+                    self.begin_rehearsal(ready, admitted, frozen, modules)?
                 }
+                Work::Launch(admitted) => self.begin_timed(ready, admitted, frozen, modules)?,
             }
         }
+    }
+
+    /// Launches that share the card slow each other, so they are always timed.
+    fn may_go_untimed(&mut self, admitted: &Admitted, stream: usize) -> bool {
+        self.sampler.as_mut().is_some_and(|sampler| !sampler.is_first(admitted))
+            && self.functional.is_empty()
+            && self.streams.would_run_alone(stream)
+    }
+
+    pub(super) fn begin_timed(
+        &mut self,
+        ready: Ready,
+        admitted: Admitted,
+        frozen: &mut Frozen,
+        modules: &mut Modules,
+    ) -> Result<(), Refusal> {
+        self.services.begin(ready.ticket, &admitted);
+        let earliest = ready.cycle + admitted.overhead(&frozen.model);
+        self.prepare_caches(earliest, frozen, modules)?;
+        let grid = grid_of(&admitted, self.streams.launches, frozen, modules)?;
+        self.begin_capture(&admitted, &grid, frozen, modules);
+        let waves = self.sampler.as_ref().map(|sampler| {
+            Waves::new(&sampler.sample, admitted.number(), admitted.launch.blocks(), admitted.wave(&frozen.model))
+        });
+        let entries = if self.options.per_instruction { grid.kernel.code.len() } else { 1 };
+        let slot = self.streams.begin(ready.ticket, admitted, ready.cycle..earliest, waves);
+        self.open_counters(slot, entries);
+        match frozen.grids.get_mut(slot) {
+            Some(old) => *old = grid,
+            None => frozen.grids.push(grid),
+        }
+        Ok(())
     }
 
     fn open_counters(&mut self, slot: usize, entries: usize) {
@@ -96,35 +102,24 @@ impl Engine {
             counters[slot] = Counters::default();
         }
     }
+}
 
-    /// Gives one block of a functional launch a turn.
-    fn advance_functional(&mut self, index: usize, frozen: &mut Frozen, watch: Watch) -> Result<ControlFlow<()>, Stop> {
-        let Functional { untimed, polled, is_set_aside, .. } = &mut self.functional[index];
-        let before = untimed.instructions;
-        let (pace, ran) = (untimed.advance(frozen), untimed.instructions - before);
-        self.functional_instructions += ran;
-        self.watchdog.instructions += ran;
-        self.watchdog.windows += u64::from(*polled > POLLING_INSTRUCTIONS);
-        self.console.collect(frozen);
-        match pace? {
-            Pace::Ended => (*polled, self.watchdog) = (0, Watchdog::default()),
-            Pace::Polling => (*polled, *is_set_aside) = (*polled + ran, *polled > POLLING_INSTRUCTIONS),
-            Pace::Running => {}
-        }
-        let flow = watch(Progress {
-            kernel: &untimed.grid.kernel.name,
-            cycle: self.now,
-            blocks_finished: untimed.finished,
-            blocks: untimed.grid.shape.blocks(),
-            warp_instructions: self.warp_instructions,
-            timed_launches: self.reports.len(),
-            is_stuck: self.watchdog.is_stuck(),
-        });
-        if untimed.has_ended() {
-            let Functional { ticket, ready, .. } = self.functional.remove(index);
-            self.end_grid(ticket, ready);
-        }
-        Ok(flow)
+impl Admitted {
+    /// Counts the device's launches from 0.
+    pub fn number(&self) -> u64 {
+        self.grid_id - 1
+    }
+
+    /// From its beginning to its first block.
+    pub fn overhead(&self, model: &Model) -> u64 {
+        self.options.overhead.unwrap_or(model.launch.stream_overhead)
+    }
+
+    /// How many of its blocks the card holds.
+    pub fn wave(&self, model: &Model) -> u64 {
+        let (size, blocks_per_sm) = (self.launch.cluster_blocks(), self.occupancy.blocks_per_sm);
+        let in_clusters = |_| Placement::new(model).capacity(size, blocks_per_sm).max(1) * size;
+        self.launch.clusters().map_or(blocks_per_sm * model.sm.count, in_clusters).into()
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use super::Occupancy;
 use super::Placement;
 use super::occupancy::block_registers;
-use super::streams::Running;
+use super::streams::{Admitted, Running};
 use crate::engine::{NEVER, Port};
 use crate::memory::Topology;
 use crate::model::Model;
@@ -41,6 +41,8 @@ pub struct Dispatcher {
     /// Whether it waits by the policy's will.
     is_held: bool,
     starvation_wait: u64,
+    /// By cluster.
+    partitions: Vec<u8>,
 }
 
 fn needs(model: &Model, occupancy: &Occupancy) -> Resources {
@@ -67,12 +69,14 @@ impl Dispatcher {
         let model = &policies.model;
         let (free, port) =
             (vec![capacity(model); model.sm.count as usize], Port::new(model.launch.blocks_per_cycle, 1));
+        let topology = Topology::new(model);
         Self {
+            partitions: topology.ports.iter().map(|&(partition, _)| partition as u8).collect(),
             policy: policies.instance(Role::Block, 0, 0),
             observes: !policies.has_shortcut(Role::Block),
             placement: Placement::new(model),
             port,
-            clusters: Topology::new(model).cluster_of,
+            clusters: topology.cluster_of,
             resident: vec![0; free.len()],
             room: vec![0; free.len()],
             free,
@@ -155,6 +159,28 @@ impl Dispatcher {
             launch.overtaking_blocks += u64::from(size) * u64::from(launch.priority > oldest);
         }
         Ok(())
+    }
+
+    /// The partitions in which a launch's first wave would run on an empty card, as far as the policy can be asked.
+    pub fn first_partitions(&mut self, model: &Model, admitted: &Admitted) -> Vec<u8> {
+        let (blocks, sms) = (admitted.launch.blocks(), model.sm.count as usize);
+        let (mut room, mut resident) = (vec![admitted.occupancy.blocks_per_sm; sms], vec![0; sms]);
+        let place = |block| {
+            let (clusters, blocks_left) = (&self.clusters, blocks - block);
+            let sm = self.policy.place(&BlockView {
+                cycle: 0,
+                block,
+                blocks_left,
+                clusters,
+                room: &room,
+                resident: &resident,
+            })?;
+            (room[sm], resident[sm]) = (room.get(sm)?.checked_sub(1)?, resident[sm] + 1);
+            Some(self.partitions[usize::from(clusters[sm])])
+        };
+        // A policy that keeps track of the SMs must not hear of blocks that never come.
+        let can_ask = !self.observes && admitted.launch.clusters().is_none();
+        (0..blocks.min(admitted.wave(model))).take_while(|_| can_ask).map_while(place).collect()
     }
 
     /// The SM for a launch's next block.

@@ -7,7 +7,7 @@ use crate::counters::{Counters, Stall};
 use crate::isa::{Access, AccessKind, Instruction, Operation, Space};
 use crate::memory::{GLOBAL_BASE, LINE_BYTES, SECTOR_BYTES};
 use crate::model::Model;
-use crate::sm::{Frozen, Grid, Stores, Untimed};
+use crate::sm::{Frozen, Grid, Notes, Stores, Untimed};
 
 /// With more instructions for a line, the SMs could set the pace.
 const INSTRUCTIONS_FOR_LINE: u64 = 8;
@@ -42,23 +42,26 @@ impl Admitted {
 pub fn run(grid: Grid, blocks_per_sm: u32, frozen: &mut Frozen) -> Option<(Counters, Transfer)> {
     let (blocks, line) = (grid.shape.blocks(), u64::from(LINE_BYTES));
     let mut untimed = Untimed::new(&frozen.model, grid, blocks_per_sm, 0, None);
-    untimed.stores = Some(Stores::default());
+    untimed.notes = Notes::Stores(Stores::default());
+    let stores = |untimed: &Untimed| if let Notes::Stores(stores) = untimed.notes { Some(stores) } else { None };
     while !untimed.has_ended() {
         untimed.advance(frozen).ok()?;
-        let Stores { whole, partial, .. } = untimed.stores?;
-        let is_small = untimed.finished > 0 && !is_large(&frozen.model, whole * line * blocks / untimed.finished);
-        let is_busy = untimed.instructions > INSTRUCTIONS_TO_BEGIN + INSTRUCTIONS_FOR_LINE * whole;
+        let Stores { whole, partial, .. } = stores(&untimed)?;
+        let is_small =
+            untimed.executed.blocks > 0 && !is_large(&frozen.model, whole * line * blocks / untimed.executed.blocks);
+        let is_busy = untimed.executed.instructions > INSTRUCTIONS_TO_BEGIN + INSTRUCTIONS_FOR_LINE * whole;
         if is_small || is_busy || partial > line + whole / IRREGULAR_ONE_IN {
             return None;
         }
     }
-    let Stores { whole, first, last, .. } = untimed.stores?;
+    let Stores { whole, first, last, .. } = stores(&untimed)?;
     let lines = u64::from(last - first) + 1;
     let (model, bytes) =
         (lines.abs_diff(whole) <= whole / IRREGULAR_ONE_IN).then_some((&frozen.model, lines * line))?;
     let active =
         (bytes as f64 / model.dram_bytes_per_cycle()).max(blocks as f64 / model.launch.blocks_per_cycle) as u64;
-    let (issued, issue_slots) = (untimed.instructions, active * u64::from(model.sm.count * model.sm.schedulers));
+    let (issued, issue_slots) =
+        (untimed.executed.instructions, active * u64::from(model.sm.count * model.sm.schedulers));
     let mut counters = Counters {
         cycles: active + model.launch.overhead,
         active_cycles: active,

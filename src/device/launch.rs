@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{ModuleId, Occupancy};
+use super::{ModuleId, Occupancy, Sampled};
 use crate::counters::{Counters, InstructionReport, LineReport, Packed};
 use crate::isa::Kernel;
 use crate::model::Model;
@@ -36,6 +36,8 @@ pub struct LaunchOptions {
     pub cooperative: bool,
     /// It computes its values in no simulated time, and leaves no report.
     pub functional: bool,
+    /// A functional one leaves its lines in the caches, for a timed one to come.
+    pub warms_caches: bool,
     /// Its blocks go before those of launches with a lower one.
     pub priority: u32,
     /// The carve-out that it prefers, as a percentage of the largest.
@@ -73,6 +75,12 @@ pub struct LaunchReport {
     /// How it was timed, if not cycle by cycle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shortcut: Option<Shortcut>,
+    /// Under `--sample`, what it stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampled: Option<Sampled>,
+    /// Under `--capture`, the name of its scenario.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub captured: Option<String>,
     /// What happened.
     #[serde(flatten)]
     pub counters: Counters,
@@ -133,6 +141,8 @@ impl LaunchReport {
             start_cycle: cycles.start,
             end_cycle: cycles.end,
             shortcut: None,
+            sampled: None,
+            captured: None,
             counters,
             policy_counters: IndexMap::new(),
             occupancy,

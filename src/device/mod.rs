@@ -2,12 +2,15 @@
 
 mod actors;
 mod admission;
+mod allocation;
 mod caches;
+mod capture;
 mod clocks;
 mod command_processor;
 mod console;
 mod dispatcher;
 mod fills;
+mod functional;
 mod heap;
 mod launch;
 mod modules;
@@ -15,6 +18,8 @@ mod occupancy;
 mod peer_network;
 mod placement;
 mod repeats;
+mod reporting;
+mod sampling;
 mod services;
 mod shortcuts;
 mod stop;
@@ -27,23 +32,25 @@ mod watchdog;
 mod windows;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::num::NonZeroUsize;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::{Arc, RwLock};
 
 use actors::Actors;
 pub use admission::{BadLaunch, LaunchProblem};
 pub use caches::Caches;
-use command_processor::Functional;
+pub use capture::{Captured, Capturer};
 pub use console::Console;
 use dispatcher::Dispatcher;
+use functional::Functional;
 use heap::Heap;
 pub use launch::{Launch, LaunchOptions, LaunchReport, Shortcut};
 pub use modules::ModuleId;
 use modules::Modules;
 pub use occupancy::{Limit, Occupancy};
 pub use placement::Placement;
+use sampling::Sampler;
+pub use sampling::{Estimate, KernelEstimate, Sample, Sampled, Skipped, SoFar};
 use services::Services;
 use shortcuts::Shortcuts;
 pub use stop::{Stop, StopCause};
@@ -55,19 +62,23 @@ pub use transfers::{CopyReport, Extent, Origin, Region, Route, Transfer};
 use watchdog::Watchdog;
 
 use crate::banks::Trial;
-use crate::isa::{Program, Symbol};
 use crate::memory::{BadAddress, BadAllocation};
 use crate::model::{Invalid, Model};
 use crate::observe::{MemoryTap, Recording};
 use crate::policy::{Policies, Tallies};
 use crate::sm::Frozen;
 
-/// How a device is simulated. Only `caches`, `shortcuts` and `trials` change a simulated result.
+/// How a device is simulated. Only `caches`, `shortcuts`, `sample`, `capturer` and `trials` change a simulated result.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub caches: Caches,
     /// Times large fills by formula, and repeated launches once.
     pub shortcuts: bool,
+    pub sample: Option<Sample>,
+    /// With one, launches run one at a time.
+    pub capturer: Option<Capturer>,
+    /// Which of a program's devices this is.
+    pub process: usize,
     /// At most one for a kernel.
     pub trials: Vec<Arc<Trial>>,
     /// Up to the usual number.
@@ -112,6 +123,7 @@ pub struct Progress<'a> {
     pub timed_launches: usize,
     /// No block has ended for so long that the kernels may be waiting for the host.
     pub is_stuck: bool,
+    pub sampled: Option<SoFar>,
 }
 
 /// Called after each window of cycles. A break leaves the device as it is, ready to go on.
@@ -124,6 +136,8 @@ pub struct DeviceReport {
     pub launches: Vec<LaunchReport>,
     /// In the order in which they became ready.
     pub copies: Vec<CopyReport>,
+    /// Under sampling. A kernel may have several.
+    pub estimates: Option<Vec<KernelEstimate>>,
     /// The bytes that kernels printed and that did not fit.
     pub lost_output: u64,
     /// The host threads that it ran on.
@@ -137,6 +151,7 @@ impl DeviceReport {
         }
         self.launches.extend(later.launches);
         self.copies.extend(later.copies);
+        later.estimates.into_iter().for_each(|more| self.estimates.get_or_insert_default().extend(more));
         (self.lost_output, self.threads) = (self.lost_output + later.lost_output, later.threads);
     }
 }
@@ -161,6 +176,8 @@ struct Engine {
     copies: CopyEngines,
     functional: Vec<Functional>,
     shortcuts: Shortcuts,
+    sampler: Option<Sampler>,
+    captured: Option<Captured>,
     services: Services,
     console: Console,
     watchdog: Watchdog,
@@ -184,12 +201,14 @@ impl Device {
             options: options.clone(),
             now: 0,
             actors: Actors::new(&frozen, &policies, options),
-            streams: Streams::new(model),
+            streams: Streams::new(model, options.capturer.is_some()),
             dispatcher: Dispatcher::new(&policies),
             tallies: policies.tallies,
             copies: CopyEngines::default(),
             functional: Vec::new(),
             shortcuts: Shortcuts::default(),
+            sampler: options.sample.clone().map(Sampler::new),
+            captured: None,
             services: Services::default(),
             console: Console::default(),
             watchdog: Watchdog::default(),
@@ -201,77 +220,6 @@ impl Device {
             stopped: None,
         };
         Ok(Self { frozen: RwLock::new(frozen), modules: Modules::default(), engine })
-    }
-
-    /// Allocates zeroed device memory, named for fault messages, and returns its address.
-    pub fn allocate(&mut self, name: &str, bytes: u64) -> Result<u64, Refusal> {
-        self.frozen().memory.allocate(name, bytes).map_err(Into::into)
-    }
-
-    pub fn free(&mut self, address: u64) -> Result<(), Refusal> {
-        self.frozen().memory.free(address).ok_or(Refusal::NotAllocated(address))
-    }
-
-    /// Sets addresses aside, with no memory behind them.
-    pub fn reserve(&mut self, bytes: u64, alignment: u64) -> Option<u64> {
-        self.frozen().memory.reserve(bytes, alignment)
-    }
-
-    pub fn release(&mut self, reservation: u64) {
-        self.frozen().memory.release(reservation);
-    }
-
-    /// Puts files behind runs of a reservation's addresses, in place of all that was there.
-    pub fn map_pieces<'a>(
-        &mut self,
-        reservation: u64,
-        runs: impl Iterator<Item = (u64, &'a [(&'a File, u64)])>,
-    ) -> Result<(), Refusal> {
-        Ok(self.frozen().memory.map_pieces(reservation, runs)?)
-    }
-
-    pub fn free_bytes(&mut self) -> u64 {
-        self.frozen().memory.free_bytes()
-    }
-
-    /// Makes a file, from `offset` on, the contents of the allocation at `address`, for another process to map.
-    pub fn back_with(&mut self, address: u64, file: &File, offset: u64) -> Result<(), Refusal> {
-        self.frozen().memory.back_with(address, file, offset).map_err(Into::into)
-    }
-
-    /// Device memory within one allocation. Touching it takes no simulated time.
-    pub fn memory(&mut self, address: u64, bytes: u64) -> Result<&mut [u8], Refusal> {
-        Ok(self.frozen().memory.bytes_mut(address, bytes)?)
-    }
-
-    /// Likewise, for a caller that writes all of it.
-    pub fn memory_to_fill(&mut self, address: u64, bytes: u64) -> Result<&mut [u8], Refusal> {
-        Ok(self.frozen().memory.bytes_to_fill(address, bytes)?)
-    }
-
-    /// Places a module's variables.
-    pub fn load(&mut self, program: &Program) -> Result<ModuleId, Refusal> {
-        self.modules.load(program, &mut self.frozen.get_mut().expect(UNPOISONED).memory)
-    }
-
-    /// Gives a module's variables their initial values again.
-    pub fn initialise(&mut self, module: ModuleId, program: &Program) -> Result<(), Refusal> {
-        self.modules.initialise(module, program, &mut self.frozen.get_mut().expect(UNPOISONED).memory)
-    }
-
-    /// The allocation that holds a module's `__device__` variables.
-    pub fn globals(&self, module: ModuleId) -> Range<u64> {
-        self.modules.globals(module)
-    }
-
-    /// The address of a `__device__` or `__constant__` variable.
-    pub fn symbol_address(&self, module: ModuleId, symbol: &Symbol) -> u64 {
-        self.modules.symbol_address(module, symbol)
-    }
-
-    /// The contents of such a variable.
-    pub fn symbol(&mut self, module: ModuleId, symbol: &Symbol) -> Result<&mut [u8], Refusal> {
-        self.memory(self.symbol_address(module, symbol), symbol.size)
     }
 
     /// Runs everything queued. A break of `watch` interrupts it for good.
@@ -372,10 +320,11 @@ impl Device {
 
     /// What it has done since the last call.
     pub fn take_report(&mut self) -> DeviceReport {
-        let engine = &mut self.engine;
+        let (overhead, engine) = (self.frozen().model.launch.overhead, &mut self.engine);
         engine.first_reports.clear();
         engine.reports.sort_by_key(|(ticket, _)| *ticket);
         DeviceReport {
+            estimates: engine.sampler.as_mut().map(|sampler| sampler.finish(&mut engine.reports, overhead)),
             launches: std::mem::take(&mut engine.reports).into_iter().map(|(_, report)| report).collect(),
             copies: std::mem::take(&mut engine.copies.reports),
             lost_output: std::mem::take(&mut engine.console.lost),

@@ -105,12 +105,13 @@ fn words_of(constant: DriverConstant, admitted: &Admitted, model: &Model, worksp
 }
 
 impl Modules {
-    pub fn load(&mut self, program: &Program, memory: &mut DeviceMemory) -> Result<ModuleId, Refusal> {
+    /// Its `__device__` variables get memory and values of their own, unless they lie `at` some address already.
+    pub fn load(&mut self, program: &Program, at: Option<u64>, memory: &mut DeviceMemory) -> Result<ModuleId, Refusal> {
         let mut place = |name: &str, size: u64| match size {
             0 => Ok(0..0),
             _ => memory.allocate(name, size).map(|start| start..start + size),
         };
-        let globals = place("the module's variables", program.globals.size)?;
+        let globals = at.map_or_else(|| place("the module's variables", program.globals.size), |at| Ok(at..at))?;
         let banks =
             program.constants.iter().map(|(&number, image)| Ok((number, place("constants", bank_bytes(image))?)));
         self.loaded.push(Module {
@@ -198,6 +199,19 @@ impl Modules {
             .zip(&launch.arguments)
             .for_each(|(parameter, bytes)| put(parameter.offset, bytes));
         Ok(Constants { banks })
+    }
+
+    pub fn workspace_of(&self, stream: usize) -> Option<u64> {
+        self.workspaces.get(&stream).copied()
+    }
+
+    pub fn place_workspace(&mut self, stream: usize, address: u64) {
+        self.workspaces.insert(stream, address);
+    }
+
+    /// Code and constants then lie as they would for a first launch.
+    pub fn forget_lines(&mut self) {
+        (self.places, self.lines_placed) = Default::default();
     }
 
     fn workspace(&mut self, stream: usize, memory: &mut DeviceMemory) -> Result<u64, Refusal> {

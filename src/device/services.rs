@@ -71,6 +71,7 @@ impl Engine {
     pub(super) fn serve_calls(&mut self, frozen: &mut Frozen, modules: &Modules) {
         for call in frozen.driver.take_calls() {
             self.shortcuts.repeats.stop_watching();
+            self.captured.iter_mut().for_each(|captured| captured.has_called_driver = true);
             let mut answers = [None; WARP_SIZE];
             lanes_of(call.lanes).for_each(|lane| answers[lane] = self.serve(&call, lane, frozen, modules));
             frozen.driver.answer(&call, answers);

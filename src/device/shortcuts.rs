@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::caches::{Caches, pass_through_l2};
-use super::command_processor::grid_of;
+use super::command_processor::{Ready, grid_of};
 use super::modules::Modules;
 use super::repeats::{Digest, Repeats, digest};
 use super::streams::Admitted;
@@ -54,7 +54,7 @@ impl Engine {
     }
 
     /// Takes a transfer's lines through the L2, or leaves those of a large fill for later.
-    pub(super) fn cache_transfer(&mut self, transfer: &Transfer, stream: usize, frozen: &Frozen) {
+    pub(super) fn cache_transfer(&mut self, transfer: &Transfer, stream: usize, frozen: &mut Frozen) {
         self.shortcuts.repeats.stop_watching();
         if transfer.route == Route::Fill
             && fills::is_large(&frozen.model, transfer.bytes())
@@ -76,7 +76,7 @@ impl Engine {
         owed.push(fill);
     }
 
-    fn settle_fills(&mut self, frozen: &Frozen) {
+    fn settle_fills(&mut self, frozen: &mut Frozen) {
         for fill in self.shortcuts.owed.drain(..) {
             pass_through_l2(&fill, frozen, &mut self.actors);
             self.shortcuts.actual.add_transfer(&fill, &frozen.model);
@@ -86,7 +86,7 @@ impl Engine {
     /// Says whether a launch that is ready has been dealt with. If not, the caches are ready for it.
     pub(super) fn take_shortcut(
         &mut self,
-        (ticket, stream, ready): (Ticket, usize, u64),
+        Ready { ticket, stream, cycle }: Ready,
         admitted: &Admitted,
         frozen: &mut Frozen,
         modules: &mut Modules,
@@ -99,21 +99,28 @@ impl Engine {
         let caches = if is_cold { 0 } else { digest(&self.shortcuts.wanted) };
         if self.can_take_shortcut(stream) && admitted.trial.is_none() && admitted.can_repeat() {
             let mut report = self.shortcuts.repeats.replay(ticket, kind, caches, &mut frozen.memory);
-            if report.is_none() && admitted.may_be_fill(&frozen.model) {
+            let is_repeat = report.is_some();
+            if !is_repeat && admitted.may_be_fill(&frozen.model) {
                 report = self.run_as_fill(ticket, admitted, frozen, modules)?;
             }
             if let Some(report) = report {
-                self.report_shortcut((ticket, ready), admitted, report, &frozen.model);
+                self.report_shortcut((ticket, cycle), admitted, report, is_repeat, &frozen.model);
                 return Ok(true);
             }
         }
         self.settle_fills(frozen);
-        let Shortcuts { wanted, actual, held, .. } = &mut self.shortcuts;
-        *held = (is_cold || wanted == actual).then_some(caches);
-        wanted.add(kind);
+        self.shortcuts.held = (is_cold || self.shortcuts.wanted == self.shortcuts.actual).then_some(caches);
+        self.note_cache_use(admitted, frozen);
+        Ok(false)
+    }
+
+    /// Hears that a launch's lines go through the caches.
+    pub(super) fn note_cache_use(&mut self, admitted: &Admitted, frozen: &mut Frozen) {
+        self.settle_fills(frozen);
+        let Shortcuts { wanted, actual, .. } = &mut self.shortcuts;
+        wanted.add(admitted.digest());
         // If they were apart, this launch is not kept, and the next finds the caches near enough.
         actual.0.clone_from(&wanted.0);
-        Ok(false)
     }
 
     fn run_as_fill(
@@ -128,8 +135,7 @@ impl Engine {
             return Ok(None);
         };
         self.functional_instructions += counters.warp_instructions;
-        let overhead = admitted.options.overhead.unwrap_or(frozen.model.launch.stream_overhead);
-        let cycles = 0..overhead + counters.active_cycles;
+        let cycles = 0..admitted.overhead(&frozen.model) + counters.active_cycles;
         let report = LaunchReport::new(admitted.launch.clone(), admitted.occupancy, cycles, counters, &frozen.model);
         let report = LaunchReport { shortcut: Some(Shortcut::Fill), ..report };
         self.shortcuts.fills.insert(admitted.digest(), fill);
@@ -143,6 +149,7 @@ impl Engine {
         (ticket, ready): (Ticket, u64),
         admitted: &Admitted,
         mut report: LaunchReport,
+        is_repeat: bool,
         model: &Model,
     ) {
         let kind = admitted.digest();
@@ -158,8 +165,13 @@ impl Engine {
         let end = ready + (report.end_cycle - report.start_cycle) + report.counters.throttled_cycles;
         (report.start_cycle, report.end_cycle, report.stream) = (ready, end, admitted.launch.stream);
         self.streams.finish(ticket, end);
-        self.streams.launches += 1;
-        self.reports.push((ticket, report));
+        match &mut self.sampler {
+            Some(sampler) if is_repeat => sampler.note_repeat(admitted, &report.counters),
+            _ => {
+                self.streams.launches += 1;
+                self.add_report(ticket, admitted.number(), report, None);
+            }
+        }
     }
 
     /// Hears of the end of a launch that has run for real, whose report is the last.

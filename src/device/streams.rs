@@ -1,10 +1,12 @@
 //! Work on its way from a stream's queue to its end.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use bitvec::prelude::*;
 use smallvec::SmallVec;
 
+use super::sampling::Waves;
 use super::{Launch, LaunchOptions, Occupancy, Transfer};
 use crate::engine::NEVER;
 use crate::isa::Operation;
@@ -67,6 +69,8 @@ pub struct Streams {
     queue_entries: usize,
     /// A bit for each launch that can be on the card at once, set while its slot is taken.
     slots: BitVec,
+    /// Whether a launch keeps all other work from beginning.
+    is_serial: bool,
 }
 
 /// A launch that has left its stream's queue.
@@ -90,12 +94,16 @@ pub struct Running {
     pub dispatched: u64,
     pub finished: u64,
     pub overtaking_blocks: u64,
+    /// Under sampling.
+    pub waves: Option<Waves>,
+    /// Counts the device's launches, timed or not.
+    pub ordinal: u64,
 }
 
 impl Streams {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model, is_serial: bool) -> Self {
         let slots = bitvec![0; model.launch.concurrent as usize];
-        Self { queue_entries: model.launch.queue_entries as usize, slots, ..Self::default() }
+        Self { queue_entries: model.launch.queue_entries as usize, slots, is_serial, ..Self::default() }
     }
 
     pub fn new_ticket(&mut self) -> Ticket {
@@ -148,6 +156,14 @@ impl Streams {
         self.running.is_empty() && others.all(|queued| !matches!(queued.work, Work::Launch(_) | Work::Transfer(_)))
     }
 
+    /// Whether no other launch could run beside one that has just left this stream.
+    pub fn would_run_alone(&self, stream: usize) -> bool {
+        let others = || self.queues.iter().filter(|(number, _)| **number != stream).map(|(_, queue)| queue);
+        let are_held = || others().filter_map(VecDeque::front).all(|head| self.ready_at(head) == NEVER);
+        let have_none = || others().flatten().all(|queued| !matches!(queued.work, Work::Launch(_)));
+        self.running.is_empty() && (self.is_serial || are_held() || have_none())
+    }
+
     /// The first cycle in which queued work is known to be free to begin.
     pub fn next_ready(&self) -> u64 {
         self.first_in_line().map_or(NEVER, |(cycle, ..)| cycle)
@@ -167,18 +183,27 @@ impl Streams {
 
     fn first_in_line(&self) -> Option<(u64, Ticket, usize)> {
         let heads = self.queues.iter().filter_map(|(&stream, queue)| Some((stream, queue.front()?)));
-        let has_room = |head: &Queued| self.running.len() < self.slots.len() || !matches!(head.work, Work::Launch(..));
-        let ready = |head: &Queued| head.after.iter().map(|before| self.ends[before.0]).fold(head.asked_at, u64::max);
-        heads.filter(|(_, head)| has_room(head)).map(|(stream, head)| (ready(head), head.ticket, stream)).min()
+        let has_room = |head: &Queued| match head.work {
+            Work::Mark(_) | Work::End(_) => true,
+            _ if self.is_serial => self.running.is_empty(),
+            Work::Launch(_) => self.running.len() < self.slots.len(),
+            Work::Transfer(_) | Work::Free(_) => true,
+        };
+        heads.filter(|(_, head)| has_room(head)).map(|(stream, head)| (self.ready_at(head), head.ticket, stream)).min()
     }
 
-    /// Puts a launch on the card in cycle `began`, and returns its slot. Its first block comes `overhead` later.
-    pub fn begin(&mut self, ticket: Ticket, admitted: Admitted, began: u64, overhead: u64) -> usize {
+    fn ready_at(&self, head: &Queued) -> u64 {
+        head.after.iter().map(|before| self.ends[before.0]).fold(head.asked_at, u64::max)
+    }
+
+    /// Puts a launch on the card, and returns its slot. Its first block comes after the cycles of `overhead`.
+    pub fn begin(&mut self, ticket: Ticket, admitted: Admitted, overhead: Range<u64>, waves: Option<Waves>) -> usize {
         let slot = self.slots.first_zero().expect("a launch leaves its queue only when there is room");
         self.slots.set(slot, true);
         self.running.push(Running {
             ticket,
             number: self.launches,
+            ordinal: admitted.number(),
             slot,
             blocks: admitted.launch.blocks(),
             has_products: admitted
@@ -191,8 +216,9 @@ impl Streams {
             occupancy: admitted.occupancy,
             priority: admitted.options.priority,
             is_cooperative: admitted.options.cooperative,
-            began,
-            earliest: began + admitted.options.overhead.unwrap_or(overhead),
+            began: overhead.start,
+            earliest: overhead.end,
+            waves,
             first_start: NEVER,
             last_end: 0,
             dispatched: 0,

@@ -2,17 +2,15 @@
 
 use std::hash::Hasher;
 use std::ops::ControlFlow;
-use std::sync::{Arc, RwLock};
+use std::sync::RwLock;
 
+use super::functional::Functional;
 use super::modules::Modules;
 use super::streams::Running;
 use super::watchdog::Watchdog;
-use super::{Engine, LaunchReport, Progress, Stop, StopCause, Ticket, UNPOISONED, Watch};
-use crate::counters::{Counters, MemoryQueue, Packed};
+use super::{Engine, Progress, Stop, StopCause, Ticket, UNPOISONED, Watch};
 use crate::engine::{NEVER, Window, WorkerPool};
-use crate::memory::average_busy_cycles;
 use crate::model::Model;
-use crate::observe::{Recorded, Recording};
 use crate::sm::{Frozen, SmActor};
 
 use rustc_hash::FxHasher;
@@ -30,11 +28,11 @@ impl Engine {
         watch: Watch,
     ) -> Result<(), Stop> {
         std::thread::scope(|scope| {
-            let pool = WorkerPool::new(scope, frozen, self.actors.threads);
+            let (mut pool, threads) = (None, self.actors.threads);
             loop {
                 let window = self.open_window(awaited, &mut frozen.write().expect(UNPOISONED), modules, watch)?;
                 let Some(window) = window else { return Ok(()) };
-                self.actors.run(&pool, window);
+                self.actors.run(pool.get_or_insert_with(|| WorkerPool::new(scope, frozen, threads)), window);
                 self.now = window.until;
                 if self.close_window(&mut frozen.write().expect(UNPOISONED), modules, watch)?.is_break() {
                     return Ok(());
@@ -71,7 +69,9 @@ impl Engine {
             let due = self.actors.next_due().min(self.dispatcher.next_due(&self.streams.running)).max(self.now);
             match self.streams.next_ready() {
                 ready if ready <= due && ready != NEVER => self.now = ready,
-                _ if due != NEVER || !self.streams.running.is_empty() => break due,
+                _ if due != NEVER => break due,
+                _ if self.functional.iter().any(Functional::is_skip) => {}
+                _ if !self.streams.running.is_empty() => break due,
                 _ if self.functional.is_empty() => return Ok(None),
                 _ => {}
             }
@@ -142,7 +142,7 @@ impl Engine {
             self.dispatcher.observe(self.now, &states, self.actors.next_due() != NEVER);
         }
         let before = self.warp_instructions;
-        self.warp_instructions = self.actors.sms().map(|actor| actor.issued()).sum();
+        self.warp_instructions = self.actors.issued();
         self.watchdog.instructions += self.warp_instructions - before;
         self.watchdog.windows += 1;
         if let Some(fault) = self.actors.sms().filter_map(SmActor::take_fault).min() {
@@ -168,80 +168,31 @@ impl Engine {
             launch.last_end = acknowledged.fold(launch.last_end, u64::max);
             self.end_launch(index, &frozen.model);
             self.note_end(frozen);
+            self.end_capture(frozen);
             // Copies that follow are timed by the clock that is left.
             self.window_cycles(frozen, self.now);
         }
         self.check_for_endless_waits(frozen)?;
+        self.begin_skip(frozen);
         let Some(launch) = self.streams.running.first() else { return Ok(ControlFlow::Continue(())) };
-        Ok(watch(Progress {
-            kernel: &launch.launch.kernel.name,
+        Ok(watch(self.progress(&launch.launch.kernel.name, launch.finished, launch.blocks)))
+    }
+
+    pub(super) fn progress<'a>(&self, kernel: &'a str, blocks_finished: u64, blocks: u64) -> Progress<'a> {
+        Progress {
+            kernel,
             cycle: self.now,
-            blocks_finished: launch.finished,
-            blocks: launch.blocks,
+            blocks_finished,
+            blocks,
             warp_instructions: self.warp_instructions,
             timed_launches: self.reports.len(),
             is_stuck: self.watchdog.is_stuck(),
-        }))
+            sampled: self.sampler.as_ref().map(|sampler| sampler.so_far),
+        }
     }
 
     pub fn stop(&mut self, frozen: &Frozen, cause: StopCause, headline: String) -> Stop {
         let warps: Vec<_> = self.actors.sms().flat_map(|actor| actor.warp_locations(frozen)).collect();
         Stop::with_warps(cause, headline, &warps)
-    }
-
-    /// Gathers a launch's counts into its report.
-    fn end_launch(&mut self, index: usize, model: &Model) {
-        let Running {
-            ticket, number, slot, launch, occupancy, began, first_start, last_end, overtaking_blocks, ..
-        } = self.streams.end(index);
-        self.end_grid(ticket, last_end);
-        let mut counters = Counters::default();
-        self.actors.memory_counters().for_each(|counted| counters += &counted[slot]);
-        counters.active_cycles = last_end.saturating_sub(first_start);
-        counters.cycles = counters.active_cycles + model.launch.overhead;
-        counters.issue_slots = counters.active_cycles * u64::from(model.sm.count * model.sm.schedulers);
-        let nominal = [first_start.min(last_end), last_end].map(|cycle| self.actors.clocks.memory_cycle(cycle));
-        counters.throttled_cycles = (nominal[1] - nominal[0]).saturating_sub(counters.active_cycles);
-        if counters.throttled_cycles > 0 {
-            // Beyond the SMs, times have been counted in the memory's cycles.
-            let (active, all) = (u128::from(counters.active_cycles), u128::from(nominal[1] - nominal[0]));
-            let times = counters.queue_cycles.iter_mut().chain(&mut counters.queue_busy_cycles);
-            times
-                .filter(|(queue, _)| *queue != MemoryQueue::Peers)
-                .for_each(|(_, time)| *time = (u128::from(*time) * active / all) as u64);
-        }
-        counters.overtaking_blocks = overtaking_blocks;
-
-        let mut instructions =
-            vec![Counters::default(); if self.options.per_instruction { launch.kernel.code.len() } else { 0 }];
-        let (mut conflicts_by_bank, mut recorded) = (vec![0; model.shared.banks as usize], Recorded::default());
-        for actor in self.actors.observed() {
-            let counted_here = actor.sms.close_counters(slot, &mut conflicts_by_bank);
-            counted_here.counters.iter().chain([&counted_here.unplaced]).for_each(|counted| counters += counted);
-            instructions.iter_mut().zip(&counted_here.counters).for_each(|(sum, counted)| *sum += counted);
-            counters.sm_active_cycles += counted_here.sm_active_cycles;
-            if let Some(recorder) = &mut actor.recorder {
-                recorded.merge(recorder.take(number));
-            }
-        }
-        counters.wasted_prefetches =
-            counters.l1_prefetches.saturating_sub(counters.useful_prefetches + counters.late_prefetches);
-        let booked_slots = counters.warp_instructions + counters.lost_slots.values().sum::<u64>();
-        counters.empty_slots = counters.issue_slots.saturating_sub(booked_slots);
-        instructions.iter_mut().chain([&mut counters]).for_each(|counted| average_busy_cycles(counted, model));
-        if self.options.recording != Recording::default() {
-            let first = *self.first_reports.entry(Arc::as_ptr(&launch.kernel).addr()).or_insert(self.reports.len());
-            if let Some((_, first)) = self.reports.get_mut(first) {
-                recorded.fold_into(&mut first.recorded, number);
-            }
-        }
-        let report = LaunchReport {
-            policy_counters: self.tallies.take(),
-            conflicts_by_bank,
-            instructions: Packed::new(&mut instructions),
-            recorded,
-            ..LaunchReport::new(launch, occupancy, began..last_end, counters, model)
-        };
-        self.reports.push((ticket, report));
     }
 }

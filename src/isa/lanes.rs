@@ -8,7 +8,7 @@ pub const WARP_SIZE: usize = 32;
 pub type LaneMask = u32;
 
 /// One word in every lane.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Zeroable)]
 #[repr(align(64))]
 pub struct Lanes(pub [u32; WARP_SIZE]);
 

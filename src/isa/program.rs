@@ -54,6 +54,8 @@ pub struct Kernel {
     pub code: Vec<Instruction>,
     /// One per instruction.
     pub origins: Vec<Origin>,
+    /// The listing or the PTX that it was read from.
+    pub module_text: Arc<str>,
     pub segments: Vec<Segment>,
     /// Why it could not be read, in which case it has nothing but its name.
     pub flaw: Option<InputError>,

@@ -1,5 +1,7 @@
 //! The contents of global memory.
 
+mod checkpoint;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
@@ -11,6 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use xxhash_rust::xxh3::xxh3_128;
 
+pub use self::checkpoint::Excerpt;
+use self::checkpoint::{Checkpoint, PageStates};
 use super::backing::Backing;
 use super::{Addresses, GLOBAL_BASE, GLOBAL_BYTES};
 use crate::engine::warm_host_cache;
@@ -28,6 +32,7 @@ pub struct DeviceMemory {
     /// The end of each allocation and of each reservation, by its start.
     taken: BTreeMap<u64, u64>,
     free_bytes: u64,
+    checkpoint: Checkpoint,
 }
 
 struct Allocation {
@@ -39,6 +44,9 @@ struct Allocation {
     is_touched: AtomicBool,
     /// Of its contents, if that has been taken since they were last written.
     digest: Option<u128>,
+    /// Since the checkpoint.
+    pages: PageStates,
+    is_read_whole: AtomicBool,
 }
 
 /// The lanes of an access that fall in one stretch of one allocation.
@@ -64,6 +72,13 @@ pub enum BadAllocation {
     CardIsFull { name: String, size: u64, free: u64 },
     #[error("the host cannot map the {size} bytes of `{name}`: {cause}")]
     HostIsFull { name: String, size: u64, cause: ErrorKind },
+    #[error(
+        "`{0}` must start at a multiple of {SMALL_ALIGNMENT}, and lie between {GLOBAL_BASE:#x} and {end:#x}",
+        end = GLOBAL_BASE + GLOBAL_BYTES
+    )]
+    Misplaced(String),
+    #[error("`{0}` overlaps another buffer")]
+    Overlapping(String),
     #[error("the host cannot share it: {0}")]
     Unshareable(ErrorKind),
     #[error(transparent)]
@@ -72,14 +87,36 @@ pub enum BadAllocation {
 
 impl DeviceMemory {
     pub fn new(capacity: u64) -> Self {
-        Self { allocations: Vec::new(), taken: BTreeMap::new(), free_bytes: capacity }
+        Self {
+            allocations: Vec::new(),
+            taken: BTreeMap::new(),
+            free_bytes: capacity,
+            checkpoint: Checkpoint::default(),
+        }
     }
 
     pub fn allocate(&mut self, name: &str, size: u64) -> Result<u64, BadAllocation> {
         let alignment = if size >= PAGE_BYTES / 2 { PAGE_BYTES } else { SMALL_ALIGNMENT };
         let start = self.find_room(size, alignment).filter(|_| size <= self.free_bytes);
+        self.allocate_in(name, start, size)
+    }
+
+    /// At an address of the caller's choice, where no other may be.
+    pub fn allocate_at(&mut self, name: &str, start: u64, size: u64) -> Result<u64, BadAllocation> {
+        let end = start.saturating_add(size);
+        let is_valid =
+            start >= GLOBAL_BASE && end <= GLOBAL_BASE + GLOBAL_BYTES && start.is_multiple_of(SMALL_ALIGNMENT);
+        if !is_valid {
+            return Err(BadAllocation::Misplaced(name.to_owned()));
+        } else if self.taken.range(..end).next_back().is_some_and(|(_, &taken)| taken > start) {
+            return Err(BadAllocation::Overlapping(name.to_owned()));
+        }
+        self.allocate_in(name, (size <= self.free_bytes).then_some(start), size)
+    }
+
+    fn allocate_in(&mut self, name: &str, room: Option<u64>, size: u64) -> Result<u64, BadAllocation> {
         let start =
-            start.ok_or_else(|| BadAllocation::CardIsFull { name: name.to_owned(), size, free: self.free_bytes })?;
+            room.ok_or_else(|| BadAllocation::CardIsFull { name: name.to_owned(), size, free: self.free_bytes })?;
         self.insert(
             name,
             start,
@@ -116,6 +153,8 @@ impl DeviceMemory {
                 bytes,
                 is_touched: false.into(),
                 digest: None,
+                pages: PageStates::new(size),
+                is_read_whole: false.into(),
             },
         );
         Ok(())
@@ -173,7 +212,11 @@ impl DeviceMemory {
     #[inline]
     pub fn bytes(&self, address: u64, size: u64) -> Result<&[u8], BadAddress> {
         let allocation = &self.allocations[self.find(address, size)?];
-        Ok(&allocation.bytes[(address - allocation.start) as usize..][..size as usize])
+        let range = (address - allocation.start) as usize..(address - allocation.start + size) as usize;
+        if self.checkpoint.follows_reads {
+            allocation.pages.note_read(range.clone());
+        }
+        Ok(&allocation.bytes[range])
     }
 
     pub fn bytes_mut(&mut self, address: u64, size: u64) -> Result<&mut [u8], BadAddress> {
@@ -196,14 +239,21 @@ impl DeviceMemory {
 
     fn locate(&mut self, address: u64, size: u64) -> Result<(&mut Backing, Range<usize>), BadAddress> {
         let index = self.find(address, size)?;
-        let Allocation { start, bytes, digest, .. } = &mut self.allocations[index];
-        *digest = None;
-        Ok((bytes, (address - *start) as usize..(address - *start + size) as usize))
+        let allocation = &mut self.allocations[index];
+        let range = (address - allocation.start) as usize..(address - allocation.start + size) as usize;
+        if self.checkpoint.is_open {
+            self.checkpoint.save(allocation, range.clone());
+        }
+        allocation.digest = None;
+        Ok((&mut allocation.bytes, range))
     }
 
     /// From `address` to the end of its allocation.
     pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
         let allocation = &self.allocations[self.find(address, 0).ok()?];
+        if self.checkpoint.follows_reads && !allocation.is_read_whole.swap(true, Relaxed) {
+            allocation.pages.note_read(0..allocation.bytes.len());
+        }
         Some(&allocation.bytes[(address - allocation.start) as usize..])
     }
 
@@ -253,7 +303,11 @@ impl DeviceMemory {
         let offsets = Lanes::from_fn(|lane| addresses.low.0[lane].wrapping_sub(start as u32));
         let inside = lanes_where(|lane| (offsets.0[lane] <= last) & (addresses.high.0[lane] == (address >> 32) as u32));
         let range = (start - allocation.start) as usize..(end - allocation.start) as usize;
-        Ok(Span { allocation: index, range, offsets, lanes: lanes & inside })
+        let span = Span { allocation: index, range, offsets, lanes: lanes & inside };
+        if self.checkpoint.follows_reads {
+            span.for_each_page(|bytes| allocation.pages.note_read(bytes));
+        }
+        Ok(span)
     }
 
     #[inline(always)]
@@ -264,6 +318,12 @@ impl DeviceMemory {
     #[inline(always)]
     pub fn write(&mut self, span: &Span) -> &mut [u8] {
         let allocation = &mut self.allocations[span.allocation];
+        if self.checkpoint.is_open {
+            span.for_each_page(
+                #[inline(always)]
+                |bytes| self.checkpoint.save(allocation, bytes),
+            );
+        }
         allocation.digest = None;
         &mut allocation.bytes[span.range.clone()]
     }

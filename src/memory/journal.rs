@@ -52,6 +52,10 @@ impl Journal {
         self.changes.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.changes.len()
+    }
+
     #[inline(always)]
     pub fn record(&mut self, cycle: u64, change: Change, data: &[Lanes], lines: &[LineAccess]) {
         for access in lines {

@@ -20,6 +20,7 @@ pub struct ShardActor {
     open_mail: SystemId,
     systems: [SystemId; 3],
     slices: Handle<Slice>,
+    channels: Handle<Channel>,
     pub traffic: Traffic,
 }
 
@@ -65,7 +66,12 @@ impl ShardActor {
             counters: Vec::new(),
             log: None,
         };
-        Self { slices: world.handle(), world, open_mail, systems, traffic }
+        Self { slices: world.handle(), channels: world.handle(), world, open_mail, systems, traffic }
+    }
+
+    /// Has a new one begin in this cycle, as it would in cycle 0.
+    pub fn begin_at(&mut self, cycle: u64) {
+        self.world.column_mut(&self.channels).iter_mut().for_each(|channel| channel.begin_at(cycle));
     }
 
     pub fn number(&self) -> usize {
@@ -92,7 +98,7 @@ impl ShardActor {
         self.world.column_mut(&self.slices).iter_mut().for_each(|slice| slice.lines.clear());
     }
 
-    /// Leaves a line at its home, as a copy or a fill does that takes no time here.
+    /// Leaves a line at its home and in its user's partition, for work that takes no time here.
     pub fn visit(&mut self, place: Place, visit: Visit) {
         let (map, slices) = (&self.traffic.map, self.world.column_mut(&self.slices));
         let index = |partition: usize| partition * map.slices + map.shard_of(place.slice.into()).1;
@@ -104,6 +110,15 @@ impl ShardActor {
             .map(|slot| (place, std::mem::take(&mut home.states[slot].sharers)));
         for (place, sharers) in evicted.into_iter().chain(written) {
             lanes_of(sharers.into()).for_each(|partition| slices[index(partition)].lines.remove(place));
+        }
+        let home = &mut slices[index(place.home.into())].lines;
+        if let Some(slot) = home.peek(place).filter(|_| visit.partition != place.home) {
+            home.states[slot].sharers |= 1 << visit.partition;
+            let copies = &mut slices[index(visit.partition.into())].lines;
+            // It may push out a line whose home is there.
+            if let Some((place, state)) = copies.visit(place, Visit { writes: false, ..visit }) {
+                lanes_of(state.sharers.into()).for_each(|partition| slices[index(partition)].lines.remove(place));
+            }
         }
     }
 }

@@ -44,6 +44,11 @@ impl Tlb {
         self.last.1
     }
 
+    /// Takes in the pages of these lines, at once.
+    pub fn warm(&mut self, lines: &[Line]) {
+        lines[lines.len().saturating_sub(self.entries)..].iter().for_each(|&line| _ = self.translate(line, || 0));
+    }
+
     pub fn clear(&mut self) {
         self.pages.clear();
         self.order.clear();

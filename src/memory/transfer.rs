@@ -5,6 +5,8 @@ use crate::isa::{Atomic, LaneMask, Lanes, WARP_SIZE, lanes_of};
 /// The value of an access in every lane: one word for up to 4 bytes, four for 16.
 pub type Words = [Lanes; 4];
 
+const HALF: usize = WARP_SIZE / 2;
+
 /// Reads `bytes` at each enabled lane's offset, zero-extended. Other lanes keep their values.
 #[inline(always)]
 pub fn gather(memory: &[u8], offsets: &Lanes, bytes: u8, enabled: LaneMask, values: &mut Words) {
@@ -32,18 +34,22 @@ fn gather_words<const COUNT: usize>(memory: &[u8], offsets: &Lanes, enabled: Lan
         offsets.blend(&Lanes([stand_in; WARP_SIZE]), !enabled);
     }
     let (bytes, mut read) = (4 * COUNT as u32, [[[0; 4]; COUNT]; WARP_SIZE]);
-    let first = (stand_in / bytes) as usize;
-    if has_stride(&offsets, bytes) {
-        read.copy_from_slice(&elements[first..first + WARP_SIZE]);
-    } else if has_stride(&offsets, 0) {
-        for (value, word) in values.iter_mut().zip(elements[first]) {
+    let indices = Lanes::from_fn(|lane| offsets.0[lane] / bytes);
+    if has_stride(&indices.0, 0) {
+        for (value, word) in values.iter_mut().zip(elements[indices.0[0] as usize]) {
             value.set(&Lanes([u32::from_le_bytes(word); WARP_SIZE]), enabled);
         }
         return;
-    } else {
-        let indices = Lanes::from_fn(|lane| offsets.0[lane] / bytes);
-        for (element, &index) in read.iter_mut().zip(&indices.0) {
-            *element = elements[index as usize];
+    }
+    // The rows of many blocks are half a warp wide.
+    for (read, indices) in read.as_chunks_mut::<HALF>().0.iter_mut().zip(indices.0.as_chunks::<HALF>().0) {
+        let first = indices[0] as usize;
+        if has_stride(indices, 1) {
+            read.copy_from_slice(&elements[first..first + HALF]);
+        } else if has_stride(indices, 0) {
+            *read = [elements[first]; HALF];
+        } else {
+            read.iter_mut().zip(indices).for_each(|(element, &index)| *element = elements[index as usize]);
         }
     }
     for (word, value) in values.iter_mut().enumerate().take(COUNT) {
@@ -53,10 +59,10 @@ fn gather_words<const COUNT: usize>(memory: &[u8], offsets: &Lanes, enabled: Lan
 
 /// Whether each lane's offset is `stride` above that of the lane before.
 #[inline(always)]
-fn has_stride(offsets: &Lanes, stride: u32) -> bool {
+fn has_stride<const LANES: usize>(offsets: &[u32; LANES], stride: u32) -> bool {
     let mut strays = 0;
-    for lane in 0..WARP_SIZE {
-        strays |= offsets.0[lane] ^ offsets.0[0].wrapping_add(stride * lane as u32);
+    for lane in 0..LANES {
+        strays |= offsets[lane] ^ offsets[0].wrapping_add(stride * lane as u32);
     }
     strays == 0
 }
@@ -86,14 +92,17 @@ fn scatter_words<const COUNT: usize>(memory: &mut [u8], offsets: &Lanes, enabled
             *word = value.0[lane].to_le_bytes();
         }
     };
-    if enabled == LaneMask::MAX && has_stride(offsets, bytes) {
-        let row = &mut elements[(offsets.0[0] / bytes) as usize..][..WARP_SIZE];
-        for (lane, element) in row.iter_mut().enumerate() {
-            write(element, lane);
-        }
-    } else {
-        for lane in lanes_of(enabled) {
-            write(&mut elements[(offsets.0[lane] / bytes) as usize], lane);
+    for (half, offsets) in offsets.0.as_chunks::<HALF>().0.iter().enumerate() {
+        let lanes = enabled >> (half * HALF) & 0xffff;
+        if lanes == 0xffff && has_stride(offsets, bytes) {
+            let row = &mut elements[(offsets[0] / bytes) as usize..][..HALF];
+            for (lane, element) in row.iter_mut().enumerate() {
+                write(element, half * HALF + lane);
+            }
+        } else {
+            for lane in lanes_of(lanes) {
+                write(&mut elements[(offsets[lane % HALF] / bytes) as usize], half * HALF + lane);
+            }
         }
     }
 }

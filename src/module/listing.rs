@@ -50,10 +50,19 @@ pub fn trim_sass(listing: &str, folder: &Path, toolkit_headers: Option<&Path>) -
 
 /// Takes the sections that describe other kernels out of a trimmed listing.
 pub fn without_other_kernels(listing: &str, kernel: &str) -> String {
+    without_sections(listing, kernel, &KERNEL_SECTIONS)
+}
+
+/// Likewise, and their code too.
+pub fn with_one_kernel(listing: &str, kernel: &str) -> String {
+    without_sections(&without_other_kernels(listing, kernel), kernel, &[".text."])
+}
+
+fn without_sections(listing: &str, kernel: &str, starts: &[&str]) -> String {
     let mut dropping = false;
     let keeps = |line: &&str| {
         if let Some(name) = line.strip_prefix(".section ").and_then(|rest| rest.split(',').next()) {
-            let owner = KERNEL_SECTIONS.iter().find_map(|start| name.strip_prefix(start));
+            let owner = starts.iter().find_map(|start| name.strip_prefix(start));
             dropping = owner.is_some_and(|owner| owner != kernel && !owner.starts_with("reserved."));
         }
         !dropping

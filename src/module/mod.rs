@@ -15,6 +15,7 @@ mod toolkit;
 mod variables;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use binary::{Binary, Embedded};
 pub use compile::{Target, build_cubin, write_listing};
@@ -26,7 +27,7 @@ pub use toolkit::Tool;
 pub use variables::VARIABLE_BANK;
 
 use crate::files::{self, InputError, MIB};
-use crate::isa::Program;
+use crate::isa::{Kernel, Program};
 
 pub const MAX_MODULE_BYTES: u64 = 256 * MIB;
 
@@ -125,6 +126,23 @@ impl Code {
             Isa::Sass => sass::read,
             Isa::Ptx => ptx::read,
         };
-        read(&self.file, &self.text).map_err(|error| error.at(&self.file, &self.text))
+        let mut program = read(&self.file, &self.text).map_err(|error| error.at(&self.file, &self.text))?;
+        let text = Arc::<str>::from(self.text.as_str());
+        program.kernels.iter_mut().for_each(|kernel| Arc::make_mut(kernel).module_text = text.clone());
+        Ok(program)
+    }
+
+    /// The module of a kernel that has been read, without its other kernels if that changes nothing for this one.
+    pub fn around(kernel: &Kernel) -> Self {
+        let isa = if kernel.target.is_some() { Isa::Sass } else { Isa::Ptx };
+        let [whole, alone] =
+            [kernel.module_text.to_string(), listing::with_one_kernel(&kernel.module_text, &kernel.name)]
+                .map(|text| Self { file: format!("module.{isa}"), isa, text });
+        // A function's address, which memory may hold, depends on the code before it.
+        let has_pointers = kernel.segments.len() > 1 || !kernel.deferred.is_empty();
+        let is_same = |program: Program| {
+            program.kernels.iter().any(|other| other.name == kernel.name && other.code.len() == kernel.code.len())
+        };
+        if isa == Isa::Sass && !has_pointers && alone.read().is_ok_and(is_same) { alone } else { whole }
     }
 }

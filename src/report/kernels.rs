@@ -11,19 +11,25 @@ use super::style::counted;
 use super::{Report, total};
 use crate::banks::Patterns;
 use crate::counters::{Counters, LineReport, Pipe};
-use crate::device::{LaunchReport, Limit};
+use crate::device::{Estimate, KernelEstimate, LaunchReport, Limit};
 use crate::isa::{Class, Instruction, Operation, Pc};
 use crate::module::short_name;
 
-/// All launches of one kernel.
+/// All timed launches of one kernel.
 pub struct KernelTotal<'a> {
     pub name: &'a str,
     pub launches: Vec<&'a LaunchReport>,
     pub counters: Counters,
+    /// Of those and the untimed ones.
+    pub estimate: Option<&'a KernelEstimate>,
 }
 
 /// Gives each launch its kernel's `name`. Kernels that would share one, as overloads do, are numbered from the second on.
-pub(super) fn name_kernels(launches: &mut [LaunchReport], name_of: fn(&str) -> String) {
+pub(super) fn name_kernels(
+    launches: &mut [LaunchReport],
+    estimate: Option<&mut Estimate>,
+    name_of: fn(&str) -> String,
+) {
     let (mut names, mut bearers) = (HashMap::<String, String>::new(), HashMap::<String, u32>::new());
     for launch in launches {
         let new = || {
@@ -33,13 +39,16 @@ pub(super) fn name_kernels(launches: &mut [LaunchReport], name_of: fn(&str) -> S
         };
         launch.name = names.entry(launch.kernel.clone()).or_insert_with(new).clone();
     }
+    for kernel in estimate.into_iter().flat_map(|estimate| &mut estimate.kernels) {
+        kernel.name = names.get(&kernel.kernel).cloned().unwrap_or_else(|| name_of(&kernel.kernel));
+    }
 }
 
 /// Older results have no names.
 pub(super) fn deserialize_named<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<LaunchReport>, D::Error> {
     let mut launches = Vec::<LaunchReport>::deserialize(deserializer)?;
     if launches.iter().any(|launch| launch.name.is_empty()) {
-        name_kernels(&mut launches, short_name);
+        name_kernels(&mut launches, None, short_name);
     }
     Ok(launches)
 }
@@ -51,16 +60,35 @@ impl Report {
         self.launches.iter().for_each(|launch| by_name.entry(&launch.name).or_default().push(launch));
         let totalled = by_name.into_iter().map(|(name, launches)| KernelTotal {
             name,
+            estimate: self.estimate.iter().flat_map(|estimate| &estimate.kernels).find(|kernel| kernel.name == name),
             counters: total(launches.iter().copied()),
             launches,
         });
         let mut kernels: Vec<_> = totalled.collect();
-        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.counters.cycles));
+        kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.whole().cycles));
         kernels
     }
 }
 
 impl KernelTotal<'_> {
+    /// The counters of all its launches: the estimate, if there is one.
+    pub fn whole(&self) -> &Counters {
+        self.estimate.map_or(&self.counters, |estimate| &estimate.counters)
+    }
+
+    /// Its launches, timed or not.
+    pub fn count(&self) -> u64 {
+        self.estimate.map_or(self.launches.len() as u64, |estimate| estimate.launches)
+    }
+
+    /// What `counters` are of, unless that is one whole launch or all of its own.
+    pub fn caveat(&self) -> Option<&'static str> {
+        match self.launches.iter().any(|launch| launch.is_estimated()) {
+            true => Some("timed launches only, estimated from some of their waves"),
+            false => (self.count() > self.launches.len() as u64).then_some("timed launches only"),
+        }
+    }
+
     /// The lines of all its launches, added up, in order.
     pub fn lines(&self) -> Vec<LineReport> {
         let mut lines = BTreeMap::<(String, u32), LineReport>::new();
@@ -106,6 +134,19 @@ impl KernelTotal<'_> {
 }
 
 impl LaunchReport {
+    /// Whether only some of its waves were timed.
+    pub(super) fn is_estimated(&self) -> bool {
+        self.sampled.as_ref().is_some_and(|sampled| sampled.skipped.is_some())
+    }
+
+    /// Roughly, if some waves were not timed.
+    pub(super) fn timed_instructions(&self) -> u64 {
+        let stretches = self.sampled.iter().flat_map(|sampled| &sampled.skipped).flat_map(|skipped| &skipped.stretches);
+        let skipped: u64 = stretches.map(|[first, end]| end - first).sum();
+        let blocks: f64 = self.grid.into_iter().map(f64::from).product();
+        (self.counters.warp_instructions as f64 * (1.0 - skipped as f64 / blocks)) as u64
+    }
+
     /// What keeps more of its warps from an SM, on a card that has so many.
     pub(super) fn occupancy_limit(&self, sms: u32) -> String {
         let (occupancy, blocks) = (&self.occupancy, self.grid.iter().map(|&size| u64::from(size)).product::<u64>());

@@ -11,6 +11,7 @@ mod kernels;
 mod lines;
 mod memory;
 mod metrics;
+mod ranking;
 #[cfg(test)]
 mod reference;
 mod sources;
@@ -34,7 +35,7 @@ pub use table::Table;
 
 use crate::counters::Counters;
 use crate::cuda::ProgramReport;
-use crate::device::{CopyReport, DeviceReport, LaunchReport, Options, Stop, StopCause};
+use crate::device::{CopyReport, DeviceReport, Estimate, LaunchReport, Options, Stop, StopCause};
 use crate::files::Format;
 use crate::model::{Model, Setting};
 use crate::module::{short_name, source_name};
@@ -55,6 +56,9 @@ pub struct Report {
     /// What each launch did, in launch order.
     #[serde(serialize_with = "lines::serialize_with_lines", deserialize_with = "kernels::deserialize_named")]
     pub launches: Vec<LaunchReport>,
+    /// Under `--sample`, what the launches would add up to if all were timed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
     /// What each copy and fill did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<CopyReport>,
@@ -134,8 +138,9 @@ impl Report {
         stop: Option<Stop>,
         elapsed: Duration,
     ) -> Self {
-        let DeviceReport { mut launches, copies, lost_output, threads } = done;
-        kernels::name_kernels(&mut launches, short_name);
+        let DeviceReport { mut launches, copies, estimates, lost_output, threads } = done;
+        let mut estimate = estimates.map(Estimate::of);
+        kernels::name_kernels(&mut launches, estimate.as_mut(), short_name);
         let stopped = stop.map(|stop| StopReport { cause: stop.cause, message: stop.message });
         Self {
             format: Format,
@@ -143,6 +148,7 @@ impl Report {
             description: String::new(),
             model,
             launches,
+            estimate,
             copies,
             program: None,
             printed: String::new(),
@@ -157,7 +163,7 @@ impl Report {
 
     /// Leaves no kernel's name shortened.
     pub(crate) fn use_full_names(&mut self) {
-        kernels::name_kernels(&mut self.launches, source_name);
+        kernels::name_kernels(&mut self.launches, self.estimate.as_mut(), source_name);
     }
 
     /// Ties what the device counted and recorded under these options to source lines.
@@ -186,7 +192,12 @@ impl Report {
         total(&self.launches)
     }
 
-    /// Likewise, those that the policies have of their own.
+    /// Those of the whole run: the estimate, if there is one.
+    fn whole(&self) -> Counters {
+        self.estimate.as_ref().map_or_else(|| self.total(), |estimate| estimate.counters.clone())
+    }
+
+    /// The counters that the policies have of their own, added up.
     pub fn policy_counters(&self) -> IndexMap<&str, u64> {
         policy_counters(&self.launches)
     }

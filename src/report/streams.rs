@@ -11,7 +11,7 @@ use super::Report;
 use super::chart::colour;
 use super::kernels::KernelTotal;
 use super::style::{BOLD, RED, counted, duration, row};
-use crate::device::{Route, Shortcut};
+use crate::device::{LaunchReport, Route, Shortcut};
 
 /// The page draws no more, so that it stays small.
 const STREAMS_DRAWN: usize = 32;
@@ -100,10 +100,11 @@ impl Report {
         if let Some(program) = &self.program {
             let (cycles, calls) = (program.cycles, counted(program.calls, "call"));
             row(out, "Program", format_args!("exit status {} after {calls} of the runtime", program.exit_status))?;
+            let about = if self.estimate.is_some() { "about " } else { "" };
             row(
                 out,
                 "Cycles",
-                format_args!("{} ({}), with none for the host's own work", HumanCount(cycles), time(cycles)),
+                format_args!("{about}{} ({}), with none for the host's own work", HumanCount(cycles), time(cycles)),
             )?;
             let (timed, functional) = (HumanCount(self.launches.len() as u64), HumanCount(program.functional_launches));
             let refused = match program.refused_launches.iter().map(|refused| refused.count).sum() {
@@ -119,6 +120,17 @@ impl Report {
                 if let count @ 1.. = self.launches.iter().filter(|launch| launch.shortcut == Some(shortcut)).count() {
                     row(out, "", format_args!("{} of the timed {meaning}", HumanCount(count as u64)))?;
                 }
+            }
+            let count = |is_so: fn(&&LaunchReport) -> bool| self.launches.iter().filter(is_so).count() as u64;
+            if let count @ 1.. = count(|launch| launch.is_estimated()) {
+                row(
+                    out,
+                    "",
+                    format_args!("{} of the timed are estimated from some of their waves", HumanCount(count)),
+                )?;
+            }
+            if let count @ 1.. = count(|launch| launch.captured.is_some()) {
+                row(out, "Captured", counted(count, "scenario"))?;
             }
             if program.calls == 0 {
                 row(out, "", "nothing called the runtime: was the program built with `nvcc -cudart shared`?")?;

@@ -10,13 +10,10 @@ use super::metrics::{meaning, ratio};
 use super::style::{BOLD, DIM, GREEN, RED, YELLOW, conflicts_in, counted, duration, percent, row, shape};
 use super::{ModelReport, Report};
 use crate::counters::{Counters, Stall};
-use crate::device::Shortcut;
+use crate::device::{LaunchReport, Shortcut};
 
 const BAR_WIDTH: usize = 20;
-/// A longer name pushes its figures to the right.
-const NAME_WIDTH: usize = 64;
 const STALLS_SHOWN: usize = 5;
-const KERNELS_SHOWN: usize = 20;
 const HINTS_SHOWN: usize = 6;
 const FAILURES_SHOWN: usize = 5;
 /// Stall reasons and pipes below this share are not named.
@@ -44,8 +41,8 @@ impl Report {
             writeln!(out, "{DIM}with {}{DIM:#}", model.changes.join(", "))?;
         }
         let kernels = self.kernels();
-        if kernels.len() > 1 {
-            kernel_table(out, &kernels, self.total().cycles)?;
+        if kernels.len() > 1 || self.estimate.is_some() && !kernels.is_empty() {
+            self.write_kernel_table(out, &kernels)?;
         }
         // A fill that is timed by formula has no more to show.
         let is_simulated =
@@ -75,7 +72,7 @@ impl Report {
         self.write_checks(out)?;
         let functional = self.program.as_ref().map_or(0, |program| program.functional_instructions);
         let simulated = self.launches.iter().filter(|launch| launch.shortcut.is_none());
-        let rate = (simulated.map(|launch| launch.counters.warp_instructions).sum::<u64>() + functional) as f64
+        let rate = (simulated.map(LaunchReport::timed_instructions).sum::<u64>() + functional) as f64
             / self.host.seconds
             / 1e6;
         let (seconds, threads) = (self.host.seconds, counted(self.host.threads as u64, "thread"));
@@ -115,6 +112,7 @@ impl KernelTotal<'_> {
         let (name, grid, block) = (&self.name, shape(launch.grid), shape(launch.block));
         let cluster = launch.cluster.map(|cluster| format!(", cluster {}", shape(cluster))).unwrap_or_default();
         writeln!(out, "\n{BOLD}{name}{BOLD:#}  {repeats}grid {grid}, block {block}{cluster}")?;
+        self.caveat().into_iter().try_for_each(|caveat| row(out, "Sample", caveat))?;
 
         let (cycles, active) = (HumanCount(counters.cycles), HumanCount(counters.active_cycles));
         let time = duration(counters.microseconds(model.clock_mhz));
@@ -132,23 +130,6 @@ impl KernelTotal<'_> {
         let blocks = counted(occupancy.blocks_per_sm.into(), "block");
         row(out, "Waves", format_args!("{:.2}, at {blocks} per SM", occupancy.waves))
     }
-}
-
-fn kernel_table(out: &mut impl Write, kernels: &[KernelTotal], all_cycles: u64) -> fmt::Result {
-    let width = kernels.iter().map(|kernel| kernel.name.chars().count()).fold(36, usize::max).min(NAME_WIDTH);
-    let line = |out: &mut dyn Write, name: &str, launches: usize, cycles: u64| {
-        let (share, cycles) = (percent(ratio(cycles, all_cycles)), HumanCount(cycles).to_string());
-        writeln!(out, "  {name:<width$} {launches:>8} {cycles:>15} {share:>7}")
-    };
-    writeln!(out, "\n{BOLD}{:<width$}{BOLD:#}   {DIM}{:>8} {:>15}{DIM:#}", "Kernels", "launches", "cycles")?;
-    let launches = |kernels: &[KernelTotal]| kernels.iter().map(|kernel| kernel.launches.len()).sum();
-    let (shown, others) = kernels.split_at(kernels.len().min(KERNELS_SHOWN));
-    shown.iter().try_for_each(|kernel| line(out, kernel.name, kernel.launches.len(), kernel.counters.cycles))?;
-    if !others.is_empty() {
-        let cycles = others.iter().map(|kernel| kernel.counters.cycles).sum();
-        line(out, &format!("{} more", others.len()), launches(others), cycles)?;
-    }
-    line(out, "all", launches(kernels), all_cycles)
 }
 
 /// Every issue slot, as used, lost for a reason or empty; beside it, how the warps spent their cycles.

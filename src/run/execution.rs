@@ -3,13 +3,16 @@
 use std::ffi::OsString;
 use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::choices::{Choices, choosing_methods};
-use crate::cuda::{self, Card, HostProgram, NewWatch, Sampling, Span, Terminal};
+use crate::cuda::{self, Bound, Card, HostProgram, NewWatch, Sampling, Span, Terminal};
+use crate::device::{Capturer, Options};
 use crate::files::{self, InputError};
 use crate::model::Model;
 use crate::report::{Report, Sources};
+use crate::scenario::Archive;
 
 /// A host program and the way to run it: the library's form of `warploom exec`.
 #[derive(Clone, Debug)]
@@ -19,6 +22,8 @@ pub struct Execution {
     pub(crate) program: HostProgram,
     pub(crate) sampling: Sampling,
     pub(crate) choices: Choices,
+    /// The folder that gets a scenario for each timed launch.
+    pub(crate) capture: Option<PathBuf>,
 }
 
 impl Execution {
@@ -28,7 +33,7 @@ impl Execution {
             (program.into(), ".".into(), Default::default());
         let (name, program) =
             (files::stem_of(&file), HostProgram { file, arguments, directory, environment, padding, nvcc });
-        Self { name, program, sampling: Sampling::default(), choices: Choices::default() }
+        Self { name, program, sampling: Sampling::default(), choices: Choices::default(), capture: None }
     }
 
     /// Adds to the program's arguments.
@@ -49,6 +54,18 @@ impl Execution {
         self
     }
 
+    /// Times a sample of the launches and gives [`Report::estimate`], as `--sample` does.
+    pub fn sample(mut self) -> Self {
+        self.sampling.sample = Some(Bound::default());
+        self
+    }
+
+    /// Writes each timed launch as a scenario in this folder, as `--capture` does.
+    pub fn capture(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.capture = Some(folder.into());
+        self
+    }
+
     choosing_methods!();
 
     /// Runs it with this process's standard streams. A program that fails is no error: see [`Report::passed`].
@@ -63,7 +80,12 @@ impl Execution {
     pub(crate) fn run_with(&self, watch: NewWatch, terminal: Terminal) -> Result<(Report, Model), InputError> {
         let start = Instant::now();
         let (model, described) = self.choices.build_own_model()?;
-        let card = Card::new(&model, &self.choices.options, self.choices.isa, &self.sampling, watch);
+        let archive = self.capture.as_ref().map(|folder| Archive::create(folder, &self.name, &model)).transpose()?;
+        let archive = archive.map(|archive| Arc::new(Mutex::new(archive)));
+        let capturer =
+            archive.clone().map(|archive| Capturer(Arc::new(move |launch| archive.lock().ok()?.add(&launch))));
+        let options = Options { capturer, ..self.choices.options.clone() };
+        let card = Card::new(&model, &options, self.choices.isa, &self.sampling, watch);
         let mut card = card.map_err(InputError::new)?;
         let status = cuda::serve(&self.program, &mut card, terminal)?;
         let (done, Card { stop, program, ignored_hints, warnings, .. }) = (card.close(status), card);
@@ -73,6 +95,10 @@ impl Execution {
         report.add_program(program);
         if report.launches.is_empty() && report.stopped.is_none() && !self.sampling.kernels.is_empty() {
             report.warnings.push(format!("no launch of `{}` was timed", self.sampling.kernels.join("` or `")));
+        }
+        if let Some(Ok(mut archive)) = archive.as_ref().map(|archive| archive.lock()) {
+            archive.failure.take().map_or_else(|| archive.write_study(&report.launches), Err)?;
+            report.warnings.extend(archive.warnings.drain(..));
         }
         self.choices.complete(&mut report, &model, self.sources());
         Ok((report, model))

@@ -1,13 +1,15 @@
 //! Buffers and symbols, and their initial contents.
 
+use std::io::Read;
 use std::sync::Arc;
 
+use lz4_flex::frame::FrameDecoder;
 use serde::Deserialize;
 
 use super::{Element, Flaw, Number, fill, npy};
 use crate::files::{self, Document, InputError};
 
-const MAX_FILE_BYTES: u64 = 1024 * files::MIB;
+pub(super) const MAX_FILE_BYTES: u64 = 1024 * files::MIB;
 
 /// A buffer, or the contents of a module's variable.
 #[derive(Clone, Debug, Deserialize)]
@@ -16,6 +18,8 @@ pub struct Array {
     #[serde(rename = "type")]
     pub element: Element,
     pub count: u64,
+    /// Where it lies on the device, if that matters.
+    pub address: Option<u64>,
     /// Zeros if there is none.
     pub init: Option<Init>,
     #[serde(default)]
@@ -54,7 +58,7 @@ pub enum Init {
         min: Number,
         max: Number,
     },
-    /// A `.npy` file, or raw little-endian elements.
+    /// A `.npy` file, or raw little-endian elements, which an `.lz4` file holds compressed.
     File {
         path: String,
         #[serde(skip)]
@@ -122,6 +126,11 @@ impl Array {
         if npy::is_named(&file) {
             let elements = npy::elements(&contents, element);
             contents = elements.map_err(|problem| Flaw::new(&["init", "path"], format!("{path} {problem}")))?;
+        }
+        if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lz4")) {
+            let packed = std::mem::take(&mut contents);
+            let read = FrameDecoder::new(&packed[..]).take(expected + 1).read_to_end(&mut contents);
+            read.map_err(|error| Flaw::new(&["init", "path"], format!("{path} is no whole LZ4 file: {error}")))?;
         }
         *bytes = Arc::new(contents);
         if bytes.len() as u64 != expected {

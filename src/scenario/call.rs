@@ -29,6 +29,12 @@ pub struct Call {
     /// Dynamic shared memory.
     #[serde(default)]
     pub shared_bytes: u32,
+    /// As a percentage of the largest.
+    pub carve_out: Option<u32>,
+    #[serde(default)]
+    pub cooperative: bool,
+    /// The address of the word on which a cooperative launch builds its barrier, if that matters.
+    pub workspace: Option<u64>,
     #[serde(default)]
     pub args: Vec<Argument>,
     #[serde(default)]

@@ -2,6 +2,7 @@
 
 mod array;
 mod call;
+mod capture;
 mod check;
 mod copy;
 mod element;
@@ -12,7 +13,7 @@ mod schedule;
 mod tensor_map;
 mod texture;
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -23,6 +24,7 @@ pub use array::Array;
 use array::Memory;
 use call::Argument;
 pub use call::Call;
+pub use capture::Archive;
 pub use check::{Check, CheckReport};
 use copy::CopyTable;
 pub use element::{Element, Number};
@@ -31,6 +33,7 @@ pub use texture::TextureTable;
 
 use crate::files::{self, Document, Format, InputError, unknown_name};
 use crate::isa::{Kernel, Program};
+use crate::memory::texture::Texture;
 use crate::model::{DEFAULT_MODEL, Layers, Model, Setting};
 use crate::module::{self, Isa};
 
@@ -54,6 +57,10 @@ pub struct Scenario {
     pub repeat: Option<NonZeroU32>,
     pub document: Document,
     copies: Vec<CopyTable>,
+    /// Where the module's `__device__` variables lie among the buffers, if they have no memory of their own.
+    globals: Option<u64>,
+    /// By handle.
+    texture_objects: IndexMap<NonZeroU16, Texture>,
     model: String,
     hardware: toml::Table,
 }
@@ -67,6 +74,9 @@ struct ScenarioFile {
     description: String,
     model: Option<String>,
     module: String,
+    globals: Option<u64>,
+    #[serde(default)]
+    texture_objects: IndexMap<NonZeroU16, Texture>,
     #[serde(default)]
     hardware: toml::Table,
     #[serde(default)]
@@ -103,6 +113,8 @@ impl Scenario {
             textures: file.textures,
             launches: placed(file.launch, |call| &mut call.position),
             copies: placed(file.copy, |copy| &mut copy.position),
+            globals: file.globals,
+            texture_objects: file.texture_objects,
             repeat: file.repeat,
             checks: file.check,
             document,
@@ -134,6 +146,14 @@ impl Scenario {
     /// The bytes that its buffers and symbols read from other files.
     pub fn file_contents(&self) -> impl Iterator<Item = &[u8]> {
         self.buffers.values().chain(self.symbols.values()).filter_map(Array::file_contents)
+    }
+
+    /// Whether it asks for what only the simulator can give, as a captured one does.
+    pub fn is_placed(&self) -> bool {
+        self.globals.is_some()
+            || !self.texture_objects.is_empty()
+            || self.buffers.values().any(|buffer| buffer.address.is_some())
+            || self.launches.iter().any(|call| call.cooperative || call.carve_out.is_some())
     }
 
     /// Whether a launch is given a buffer, itself or through a texture.
@@ -189,9 +209,10 @@ impl Scenario {
         if let Some((name, _)) = self.buffers.get_index(MAX_BUFFERS) {
             return Err(Flaw::new(&["buffers", name], format!("more than the limit of {MAX_BUFFERS} buffers")));
         }
-        let is_buffer = |array: &Array| array.save.is_some() || array.memory != Memory::Device;
+        let is_buffer =
+            |array: &Array| array.save.is_some() || array.address.is_some() || array.memory != Memory::Device;
         if let Some((name, _)) = self.symbols.iter().find(|(_, symbol)| is_buffer(symbol)) {
-            return Err(Flaw::new(&["symbols", name], "only a buffer takes `save` or `memory`"));
+            return Err(Flaw::new(&["symbols", name], "only a buffer takes `save`, `address` or `memory`"));
         }
         let mut total = 0u64;
         for (table, arrays) in [("buffers", &self.buffers), ("symbols", &self.symbols)] {
@@ -215,6 +236,9 @@ impl Scenario {
             validated.map_err(|flaw| flaw.under("textures", name))?;
         }
         for (index, call) in self.launches.iter().enumerate() {
+            if call.carve_out > Some(100) {
+                return Err(Flaw::new(&["carve_out"], "expected a percentage from 0 to 100").under("launch", index));
+            }
             for (at, argument) in call.args.iter().enumerate() {
                 for name in argument.names().into_iter().filter(|&name| !self.textures.contains_key(name)) {
                     self.on_device(&["args", &at.to_string()], name).map_err(|flaw| flaw.under("launch", index))?;

@@ -62,9 +62,17 @@ impl Scenario {
 
     fn queue(&self, device: &mut Device, program: &Program) -> Result<IndexMap<String, u64>, Flaw> {
         let mut addresses = IndexMap::new();
-        for (name, buffer) in &self.buffers {
-            let address = device.allocate(name, buffer.bytes());
-            addresses.insert(name.clone(), address.map_err(|refusal| Flaw::new(&["buffers", name, "count"], refusal))?);
+        let (placed, others): (Vec<_>, _) = self.buffers.iter().partition(|(_, buffer)| buffer.address.is_some());
+        for (name, buffer) in placed.into_iter().chain(others) {
+            let (address, key) = match buffer.address {
+                Some(address) => (device.allocate_at(name, address, buffer.bytes()), "address"),
+                None => (device.allocate(name, buffer.bytes()), "count"),
+            };
+            addresses.insert(name.clone(), address.map_err(|refusal| Flaw::new(&["buffers", name, key], refusal))?);
+        }
+        for (handle, &texture) in &self.texture_objects {
+            let placed = device.place_texture(handle.get().into(), texture);
+            placed.map_err(|bad| Flaw::new(&["texture_objects", &handle.to_string()], bad))?;
         }
         // Where the bytes start of all that a copy can name.
         let (mut arrays, mut starts) = (Vec::new(), IndexMap::new());
@@ -79,7 +87,7 @@ impl Scenario {
             }
             addresses.insert(name.clone(), device.create_texture(texture).map_err(|bad| blame(&bad))?);
         }
-        let module = device.load(program).map_err(|refusal| Flaw::new(&["module"], refusal))?;
+        let module = device.load_over(program, self.globals).map_err(|refusal| Flaw::new(&["module"], refusal))?;
         for (name, array) in &self.symbols {
             let address =
                 fill_symbol(device, program, module, name, array).map_err(|flaw| flaw.under("symbols", name))?;
@@ -118,9 +126,13 @@ fn launch(
 ) -> Result<(), Flaw> {
     let kernel = call.find_kernel(program)?.clone();
     let arguments = call.arguments(|name| addresses[name]);
-    let Call { grid, block, cluster, shared_bytes, .. } = *call;
+    let Call { grid, block, cluster, shared_bytes, cooperative, carve_out, workspace, .. } = *call;
+    workspace.into_iter().for_each(|address| device.place_workspace(stream, address));
     let launch = Launch { module, kernel, grid, block, cluster, shared_bytes, arguments, stream };
-    device.launch(launch, LaunchOptions::default()).map(drop).map_err(|bad| Flaw::new(&[], bad))
+    device
+        .launch(launch, LaunchOptions { cooperative, carve_out, ..LaunchOptions::default() })
+        .map(drop)
+        .map_err(|bad| Flaw::new(&[], bad))
 }
 
 /// Returns its address.

@@ -94,6 +94,12 @@ fn load(request: &Request) -> Result<Vec<Scenario>, InputError> {
         if !scenario.is_sequential() {
             let problem = format!("`{}` cannot be measured: it has copies, streams or repeats", scenario.name);
             return Err(InputError::new(problem));
+        } else if scenario.is_placed() {
+            let problem = format!(
+                "`{}` cannot be measured: it fixes addresses, a carve-out or a cooperative launch",
+                scenario.name
+            );
+            return Err(InputError::new(problem).help("measure the program that it was captured from"));
         }
         if scenarios[..index].iter().any(|earlier| earlier.name == scenario.name) {
             return Err(InputError::new(format!("two scenarios are called `{}`", scenario.name)));

@@ -168,9 +168,9 @@ impl SmActor {
         &mut self.world.column_mut(&self.outside.replies)[0]
     }
 
-    /// The caches start each launch empty anyway.
-    pub fn empty_tlbs(&mut self) {
-        self.world.column_mut(&self.outside.ports).iter_mut().for_each(port::SmPort::empty_tlb);
+    /// They alone outlast a launch: the caches start each one empty.
+    pub fn tlbs(&mut self) -> impl Iterator<Item = &mut crate::memory::Tlb> {
+        self.world.column_mut(&self.outside.ports).iter_mut().map(port::SmPort::tlb)
     }
 
     /// The warp instructions that it has ever issued.

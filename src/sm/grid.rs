@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::banks::Trial;
-use crate::isa::{Constants, Feature, Kernel, Lanes, WARP_SIZE};
-use crate::memory::Line;
+use crate::isa::{Constants, Feature, INSTRUCTION_BYTES, Kernel, Lanes, WARP_SIZE};
+use crate::memory::{LINE_BYTES, Line};
 use crate::model::Model;
 use crate::sm::decoded::Decoded;
 use crate::sm::front::scoreboard::Hazards;
@@ -58,6 +58,7 @@ pub fn coordinates(index: u64, [width, height, _]: [u32; 3]) -> [u32; 3] {
     [(index % u64::from(width)) as u32, (row % u64::from(height)) as u32, (row / u64::from(height)) as u32]
 }
 
+#[derive(Clone)]
 pub struct Grid {
     /// Counts the device's launches.
     pub number: usize,
@@ -73,7 +74,7 @@ pub struct Grid {
     /// Whether its blocks can meet at a barrier, or reach each other.
     pub has_clusters: bool,
     pub(super) stack_bytes: u32,
-    pub(super) decoded: Vec<Decoded>,
+    pub(super) decoded: Arc<[Decoded]>,
     /// Of a warp's hardware scoreboard, if there is one.
     pub(super) scoreboard_entries: usize,
     /// By warp of a block and axis: the threads' coordinates.
@@ -107,5 +108,12 @@ impl Grid {
             constants,
             kernel,
         }
+    }
+
+    /// Those of its code and its constants.
+    pub(super) fn read_only_lines(&self) -> impl Iterator<Item = Line> {
+        let banks = self.bank_lines.iter().copied().zip(self.constants.banks.iter().map(Vec::len));
+        let code = (self.code_line, self.kernel.code.len() * INSTRUCTION_BYTES as usize);
+        banks.chain([code]).flat_map(|(first, bytes)| first..first + (bytes as u32).div_ceil(LINE_BYTES))
     }
 }

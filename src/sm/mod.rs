@@ -29,10 +29,10 @@ mod warp;
 
 pub use actor::SmActor;
 pub use driver_calls::DriverCall;
-pub use execute::{Cargo, ClusterSms, FaultKind, Packet};
+pub use execute::{Cargo, ClusterSms, FaultKind, Notes, Packet, Stores};
 pub use fault::{WarpLocation, describe_lost_access};
 pub use frozen::Frozen;
 pub use grid::{Grid, Shape, coordinates};
 pub use local::peer_port::{Notice, PeerRequest};
 pub use sync::block_slots::{BlockEnd, BlockStart};
-pub use untimed::{Halt, Pace, Stores, Untimed};
+pub use untimed::{Executed, Halt, Pace, Untimed};

@@ -24,6 +24,8 @@ pub struct Study {
     pub description: String,
     pub scenarios: Vec<PathBuf>,
     pub programs: Vec<Benchmark>,
+    /// By name: how often a scenario or a program counts in their total.
+    pub weights: IndexMap<String, f64>,
     /// What all points share.
     pub settings: Vec<Setting>,
     pub factors: Vec<Factor>,

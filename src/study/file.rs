@@ -25,6 +25,8 @@ struct StudyFile {
     scenarios: Vec<String>,
     #[serde(default)]
     programs: IndexMap<String, ProgramTable>,
+    #[serde(default)]
+    weights: IndexMap<String, f64>,
     models: Option<Vec<String>>,
     #[serde(default)]
     set: Table,
@@ -61,7 +63,11 @@ impl Study {
 
     fn read(document: &Document) -> Result<Self, InputError> {
         let file: StudyFile = document.parse()?;
+        if let Some((name, _)) = file.weights.iter().find(|&(_, &weight)| !(weight > 0.0 && weight.is_finite())) {
+            return Err(document.blame(&["weights", name], InputError::new("expected a weight above 0")));
+        }
         let mut study = Self {
+            weights: file.weights,
             name: files::stem_of(&document.path),
             description: file.description,
             baseline: leaves(&file.baseline),

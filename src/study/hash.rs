@@ -72,6 +72,11 @@ impl Hasher {
         ))
     }
 
+    /// The name of a point that times another's sample.
+    pub fn name_follower(&self, own: &str, baseline: &str) -> Result<String, InputError> {
+        self.digest((own, baseline))
+    }
+
     /// The hashes of a program's file and of the inputs that its study lists.
     pub fn inputs_of(&mut self, benchmark: &Benchmark) -> Result<Vec<Vec<u8>>, InputError> {
         let hash = |path: PathBuf| {

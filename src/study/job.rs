@@ -31,6 +31,9 @@ pub struct Job {
     #[serde(default)]
     pub caches: Caches,
     pub skip_checks: bool,
+    /// The name of the point whose sample it is to time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample_of: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,7 +70,7 @@ impl Job {
         if let Some(Setting { key, .. }) = shapes.first() {
             return Err(InputError::new(format!("`{key}` cannot be set for the program `{name}`")));
         }
-        let execution = Execution { name, program, sampling, choices };
+        let execution = Execution { name, program, sampling, choices, capture: None };
         execution.choices.build_own_model().map(|(model, _)| (execution, model))
     }
 

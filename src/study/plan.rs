@@ -11,7 +11,7 @@ use super::Study;
 use super::hash::Hasher;
 use super::job::{Job, Subject};
 use super::store::Entry;
-use crate::files::{self, InputError};
+use crate::files::{self, InputError, unknown_name};
 use crate::model::Setting;
 use crate::policy::Policies;
 use crate::report::sweep::{Failure, Row, Run, Sweep};
@@ -35,7 +35,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(mut study: Study, out: &Path, policies: &Arc<Policies>) -> Result<Self, InputError> {
         study.name_all(policies);
-        let (configurations, settings): (_, Vec<_>) = study.configurations()?.into_iter().unzip();
+        let (configurations, settings): (Vec<_>, Vec<_>) = study.configurations()?.into_iter().unzip();
         let seeds = study.seeds();
         let seeded = |plain: Vec<Setting>| seeds.iter().map(move |seed| plain.iter().chain(seed).cloned().collect());
         let settings: Vec<Vec<Setting>> = settings.into_iter().flat_map(seeded).collect();
@@ -48,6 +48,7 @@ impl Plan {
                 max_cycles,
                 caches,
                 skip_checks,
+                sample_of: None,
             })
         };
         let mut hasher = Hasher::new()?;
@@ -61,7 +62,12 @@ impl Plan {
                 })
             };
             let runs = points.into_iter().enumerate().map(run).collect();
-            rows.push(Row { scenario: scenario.to_owned(), runs, seeds: seeds.len() });
+            rows.push(Row {
+                scenario: scenario.to_owned(),
+                runs,
+                seeds: seeds.len(),
+                weight: study.weights.get(scenario).copied(),
+            });
         };
         for scenario in &scenarios {
             let points = jobs(Subject::Scenario(scenario.document.path.clone())).map(|job| {
@@ -77,7 +83,19 @@ impl Plan {
                 let (execution, model) = job.execution(benchmark, policies)?;
                 Ok((hasher.name_program(benchmark, &execution, &model), job))
             });
-            add_row(&benchmark.name, points.collect::<Result<_, InputError>>()?);
+            let mut points = points.collect::<Result<Vec<_>, InputError>>()?;
+            for run in (0..points.len()).filter(|_| benchmark.sampling.sample.is_some()) {
+                let baseline = configurations[run / seeds.len()].baseline * seeds.len();
+                if let (Ok(own), Ok(leader)) = (&points[run].0, points[baseline].0.clone())
+                    && *own != leader
+                {
+                    (points[run].0, points[run].1.sample_of) = (hasher.name_follower(own, &leader), Some(leader));
+                }
+            }
+            add_row(&benchmark.name, points);
+        }
+        if let Some(name) = study.weights.keys().find(|&name| rows.iter().all(|row| row.scenario != *name)) {
+            return Err(unknown_name("scenario", name, rows.iter().map(|row| &row.scenario)).within("in the weights"));
         }
         let keys = study.factors.into_iter().map(|factor| factor.key).collect();
         let sweep = Sweep { title: study.name, description: study.description, keys, configurations, rows };
@@ -106,11 +124,19 @@ impl Plan {
     /// Simulates the pending points, and tells `progress` of each by its index among them.
     pub fn run(mut self, executor: &dyn Executor, mut progress: impl FnMut(usize, &Run)) -> Result<Sweep, InputError> {
         self.pending.iter().try_for_each(|(entry, (job, _))| entry.ask(job))?;
-        let entries: Vec<&Entry> = self.pending.keys().collect();
-        if !entries.is_empty() {
-            executor.execute(&self.program, &entries, &mut |index, run| {
-                progress(index, &run);
-                self.pending[index].1.iter().for_each(|&(row, column)| self.sweep.rows[row].runs[column] = run.clone());
+        // Those that choose a sample come before those that time it.
+        for follows in [false, true] {
+            let due = self.pending.iter().enumerate().filter(|(_, (_, (job, _)))| job.sample_of.is_some() == follows);
+            let (indices, entries): (Vec<usize>, Vec<&Entry>) = due.map(|(index, (entry, _))| (index, entry)).unzip();
+            if entries.is_empty() {
+                continue;
+            }
+            executor.execute(&self.program, &entries, &mut |at, run| {
+                progress(indices[at], &run);
+                self.pending[indices[at]]
+                    .1
+                    .iter()
+                    .for_each(|&(row, column)| self.sweep.rows[row].runs[column] = run.clone());
             })?;
         }
         self.sweep.fail_refused_launches();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cuda::{HostProgram, Sampling, Span};
+use crate::cuda::{Bound, HostProgram, Sampling, Span};
 use crate::files::{Document, InputError};
 
 /// A `[programs.NAME]` table.
@@ -30,6 +30,9 @@ pub struct ProgramTable {
     max_instructions: Option<NonZeroU64>,
     #[serde(default)]
     time_all: bool,
+    #[serde(default)]
+    sample: bool,
+    bound: Option<Bound>,
 }
 
 /// A program, with all that a study says of it.
@@ -55,7 +58,10 @@ impl ProgramTable {
             launches,
             max_instructions,
             time_all,
+            sample,
+            bound,
         } = self;
+        let sample = bound.or(sample.then(Bound::default));
         let blame = |error| study.blame(&["programs", &name, "command"], error);
         let (file, arguments) = command.split_first().ok_or_else(|| blame(InputError::new("the command is empty")))?;
         let directory = study.resolve(directory.as_deref().unwrap_or("."));
@@ -66,7 +72,7 @@ impl ProgramTable {
         Ok(Benchmark {
             name,
             program,
-            sampling: Sampling { kernels, launches, max_instructions, time_all, first_launches: Vec::new() },
+            sampling: Sampling { kernels, launches, max_instructions, time_all, sample, ..Sampling::default() },
             inputs,
         })
     }

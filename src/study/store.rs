@@ -78,7 +78,17 @@ pub fn work(job: &Path, threads: usize, policies: &Arc<Policies>) -> Result<(), 
         }
         Subject::Program(benchmark) => {
             let (mut execution, model) = job.execution(benchmark, policies)?;
-            check(Hasher::new()?.name_program(benchmark, &execution, &model)?)?;
+            let mut hasher = Hasher::new()?;
+            let mut name = hasher.name_program(benchmark, &execution, &model)?;
+            if let Some(baseline) = &job.sample_of {
+                let chosen = Entry { job: entry.job.with_file_name(baseline).with_extension("job") }.report();
+                let chosen =
+                    chosen.ok_or_else(|| InputError::new("its baseline, which chooses the sample, has no result"))?;
+                execution.sampling.given =
+                    Some(chosen.launches.into_iter().filter_map(|launch| launch.sampled).collect());
+                name = hasher.name_follower(&name, baseline)?;
+            }
+            check(name)?;
             execution.choices.options.threads = NonZeroUsize::new(threads);
             let log = File::create(entry.job.with_extension("log")).map_err(InputError::new)?;
             Ok(execution.run_with(&|| Box::new(|_| ControlFlow::Continue(())), crate::cuda::Terminal::Log(log))?.0)

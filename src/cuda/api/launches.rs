@@ -237,6 +237,7 @@ impl Call<'_, '_> {
         let (launch, priority) = (call.launch.clone(), call.priority.unwrap_or(self.stream_priority(stream)?));
         let options = LaunchOptions {
             functional: self.card.runs_functionally(&launch.kernel.name),
+            warms_caches: self.card.needs_warm_caches(),
             priority: self.clamp_priority(priority).unsigned_abs(),
             overhead: is_in_graph.then_some(self.card.model.driver.node_overhead),
             ..call.options

@@ -91,16 +91,23 @@ impl Compute {
 }
 
 vectorised! {
-    /// The commonest families are inlined here; the others choose their vector instructions themselves.
-    fn run(
-        compute: &Compute,
+    fn run(compute: &Compute, instruction: &Instruction, registers: &mut Registers, constants: &Constants, enabled: LaneMask) {
+        compute.execute_in_line(instruction, registers, constants, enabled);
+    }
+}
+
+impl Compute {
+    /// For a vectorised caller. The commonest families are inlined; the others choose their vector instructions themselves.
+    #[inline(always)]
+    pub fn execute_in_line(
+        &self,
         instruction: &Instruction,
         registers: &mut Registers,
         constants: &Constants,
         enabled: LaneMask,
     ) {
         let operands = &mut Operands::new(instruction, registers, constants, enabled);
-        match compute {
+        match self {
             Compute::Move => copy(operands),
             Compute::Select => select(operands),
             Compute::Integer(operation) => integer::execute(operation, operands),

@@ -57,6 +57,10 @@ impl Bank {
         Self { group: group as u16, waiting, open_row: None, overtakings: 0, opened_at: 0, closes_at: 0, refresh_at }
     }
 
+    pub fn delay_refresh(&mut self, cycles: u64) {
+        self.refresh_at += cycles;
+    }
+
     #[inline(always)]
     pub fn has_waiting(&self, direction: Direction) -> bool {
         self.waiting[direction as usize][0] != NONE

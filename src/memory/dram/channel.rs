@@ -89,6 +89,11 @@ impl Channel {
         }
     }
 
+    /// Has a new one begin in this cycle, as it would in cycle 0.
+    pub fn begin_at(&mut self, cycle: u64) {
+        self.banks.iter_mut().for_each(|bank| bank.delay_refresh(cycle));
+    }
+
     #[inline(always)]
     pub fn bank_of(&self, row: u32) -> u16 {
         let banks = self.banks.len() as u32;

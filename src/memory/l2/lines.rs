@@ -51,10 +51,13 @@ pub struct Found {
     pub slot: usize,
 }
 
-/// How a copy or a fill leaves a line.
+/// How a copy, a fill or a functional launch leaves a line.
 #[derive(Clone, Copy)]
 pub struct Visit {
     pub line: Line,
+    pub sectors: SectorMask,
+    /// That of the SM which used it, or else its home.
+    pub partition: u8,
     pub writes: bool,
     pub evict_first: bool,
 }
@@ -252,13 +255,17 @@ impl Lines {
         Some(oldest as u32 as usize)
     }
 
-    /// Leaves a whole line here at once. What it pushes out just goes.
-    pub fn visit(&mut self, place: Place, Visit { line, writes, evict_first }: Visit) -> Option<(Place, LineState)> {
+    /// Leaves a line here at once. What it pushes out just goes.
+    pub fn visit(
+        &mut self,
+        place: Place,
+        Visit { line, sectors, writes, evict_first, .. }: Visit,
+    ) -> Option<(Place, LineState)> {
         let access = || CacheAccess { line: line.into(), is_write: writes, evict_first, ..CacheAccess::default() };
         let (found, evicted) = self.claim(place, evict_first, access);
-        self.complete(found.slot, WHOLE_LINE);
-        self.states[found.slot].valid = WHOLE_LINE;
-        if let Some(oldest) = writes.then(|| self.mark_dirty(found, WHOLE_LINE)).flatten() {
+        self.complete(found.slot, sectors);
+        self.states[found.slot].valid |= sectors;
+        if let Some(oldest) = writes.then(|| self.mark_dirty(found, sectors)).flatten() {
             self.complete(oldest, WHOLE_LINE);
             self.states[oldest].dirty = 0;
         }

@@ -13,4 +13,6 @@ mod slice;
 
 pub use fabric::FabricLink;
 pub use lines::Visit;
+pub use lines::WHOLE_LINE;
+pub use slice::whole_bursts;
 pub use slice::{Notice, Slice, Surroundings};

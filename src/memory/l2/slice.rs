@@ -99,13 +99,18 @@ impl Surroundings<'_> {
     /// The sectors that a miss of `request` asks for.
     #[inline(always)]
     pub(super) fn fetched_for(&self, request: &Request, missing: SectorMask) -> SectorMask {
-        match self.model.dram.burst_bytes / SECTOR_BYTES {
-            _ if missing == 0 => 0,
-            _ if request.hints.whole_line => WHOLE_LINE,
-            1 => missing,
-            2 => missing | (missing & 0b0101) << 1 | (missing & 0b1010) >> 1,
-            _ => WHOLE_LINE,
-        }
+        if missing != 0 && request.hints.whole_line { WHOLE_LINE } else { whole_bursts(self.model, missing) }
+    }
+}
+
+/// The sectors that DRAM gives when it is asked for these.
+#[inline(always)]
+pub fn whole_bursts(model: &Model, sectors: SectorMask) -> SectorMask {
+    match model.dram.burst_bytes / SECTOR_BYTES {
+        _ if sectors == 0 => 0,
+        1 => sectors,
+        2 => sectors | (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1,
+        _ => WHOLE_LINE,
     }
 }
 

@@ -131,8 +131,8 @@ impl ClusterActor {
         credits.deliver_to(&mut shard.traffic.credits);
     }
 
-    pub fn empty_tlb(&mut self) {
-        self.world.column_mut(&self.request_port)[0].tlb.clear();
+    pub fn tlb(&mut self) -> &mut Tlb {
+        &mut self.world.column_mut(&self.request_port)[0].tlb
     }
 }
 

@@ -5,7 +5,7 @@
 mod addressing;
 mod filtering;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use addressing::{Footprint, Texel};
 
@@ -23,14 +23,16 @@ pub const MAX_PITCH: u64 = 2_097_120;
 const ALIGNMENT: u64 = 512;
 const PITCH_ALIGNMENT: u64 = 32;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Texture {
     pub image: Image,
     pub sampler: Sampler,
 }
 
 /// Rows of texels in device memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Image {
     pub layout: Layout,
     pub address: u64,
@@ -45,7 +47,7 @@ pub struct Image {
     pub channels: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Layout {
     /// One row, which can only be fetched by index.
@@ -57,14 +59,16 @@ pub enum Layout {
 }
 
 /// One component of a texel, with its bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Channel {
     Unsigned(u32),
     Signed(u32),
     Float(u32),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Sampler {
     pub filter: Filter,
     pub address: [AddressMode; 3],
@@ -77,7 +81,7 @@ pub struct Sampler {
 }
 
 /// Numbered as CUDA has them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::FromRepr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
 #[serde(rename_all = "lowercase")]
 pub enum Filter {
     #[default]
@@ -86,7 +90,7 @@ pub enum Filter {
 }
 
 /// What lies outside the image. Numbered as CUDA has them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::FromRepr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
 #[serde(rename_all = "lowercase")]
 pub enum AddressMode {
     Wrap,

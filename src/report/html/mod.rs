@@ -42,7 +42,7 @@ impl Report {
         templates.add_filter("fixed", |value: f64, digits: usize| format!("{value:.digits$}"));
         templates.add_filter("short", |value: f64| ((value * 10.0).round() / 10.0).to_string());
         templates.add_filter("place", |file: &str, line: u32| place(file, line));
-        let (kernels, all_cycles) = (self.kernels(), self.total().cycles);
+        let (kernels, all_cycles) = (self.kernels(), self.whole().cycles);
         let entry = |(rank, kernel): (usize, &KernelTotal)| {
             let (counters, launch) = (&kernel.counters, kernel.launches[0]);
             let diagnosis = Diagnosis::of(kernel, &diagnosis::units(kernel, model)[0]);
@@ -50,12 +50,17 @@ impl Report {
                 "name": kernel.name,
                 "full_name": source_name(&launch.kernel),
                 "colour": colour(rank),
-                "launches": kernel.launches.len(),
+                "launches": kernel.count(),
+                "timed": kernel.launches.len(),
+                "caveat": kernel.caveat(),
+                "bound": kernel.estimate.map(|estimate| estimate.bound),
+                "cycles": kernel.whole().cycles,
+                "active_cycles": kernel.whole().active_cycles,
                 "counters": counters,
                 "conflicts": counters.bank_conflicts(),
                 "wavefronts": counters.bank_wavefronts(),
-                "share": ratio(counters.cycles, all_cycles),
-                "time": duration(counters.microseconds(model.clock_mhz)),
+                "share": ratio(kernel.whole().cycles, all_cycles),
+                "time": duration(kernel.whole().microseconds(model.clock_mhz)),
                 "worst": diagnosis.worst.map(|pc| sources.chain(&launch.code, pc)),
                 "has_lines": launch.code.origins.iter().any(|origin| origin.source_line.is_some()),
                 "section": (rank < KERNELS_SHOWN).then(|| section(kernel, &diagnosis, model, sources)),
@@ -75,6 +80,7 @@ impl Report {
             "stopped": self.stopped,
             "hazards": self.hazards,
             "program": self.program,
+            "estimate": self.estimate.as_ref().map(|estimate| json!({"cycles": estimate.cycles, "bound": estimate.bound})),
             "timeline": self.timeline(&kernels),
             "kernels": entries,
             "figures_script": FIGURES_SCRIPT,

@@ -163,7 +163,7 @@ impl Sweep {
 
     /// What came of each configuration's prefetches in all scenarios, if it made any.
     fn prefetches(&self) -> Option<Figure> {
-        let totals = |column| self.rows.iter().filter_map(move |row| row.passed(column)).map(|report| report.total());
+        let totals = |column| self.rows.iter().filter_map(move |row| row.passed(column)).map(|report| report.whole());
         let series = |name: &str, count: fn(Counters) -> u64| {
             Series::new(name, self.columns().map(|column| totals(column).map(count).sum::<u64>() as f64))
         };
@@ -180,7 +180,7 @@ impl Sweep {
     /// Each run's active cycles, divided as its issue slots were.
     fn stall_breakdown(&self, row: &Row) -> Figure {
         let totals: Vec<Counters> =
-            self.columns().map(|column| row.passed(column).map(|report| report.total()).unwrap_or_default()).collect();
+            self.columns().map(|column| row.passed(column).map(|report| report.whole()).unwrap_or_default()).collect();
         let series = |name: &str, slots: &dyn Fn(&Counters) -> u64| {
             Series::new(
                 name,

@@ -43,6 +43,8 @@ pub struct Row {
     /// By configuration, and then by seed.
     pub runs: Vec<Run>,
     pub seeds: usize,
+    /// How often it counts in the total, if the study says.
+    pub weight: Option<f64>,
 }
 
 /// Of scenarios or kernels: each one's name, and its speed-up in each configuration.
@@ -183,7 +185,7 @@ impl Sweep {
 
     /// By configuration.
     fn speedups_of(&self, row: &Row) -> Vec<Option<Speedup>> {
-        let of_point = |column| self.speedup_by(row, column, |report| Some(report.total().active_cycles));
+        let of_point = |column| self.speedup_by(row, column, |report| Some(report.whole().active_cycles));
         self.with_best_marked(self.columns().map(of_point).collect())
     }
 
@@ -193,8 +195,14 @@ impl Sweep {
         let kernels = first.map(Report::kernels).filter(|kernels| kernels.len() > 1).unwrap_or_default();
         let of_kernel = |kernel: &KernelTotal| {
             let cycles = |report: &Report| {
-                let own = report.launches.iter().filter(|launch| launch.kernel == kernel.launches[0].kernel);
-                Some(own.map(|launch| launch.counters.active_cycles).sum())
+                let name = &kernel.launches[0].kernel;
+                let own = report.launches.iter().filter(|launch| launch.kernel == *name);
+                match &report.estimate {
+                    Some(estimate) => {
+                        Some(estimate.kernels.iter().find(|its| its.kernel == *name)?.counters.active_cycles)
+                    }
+                    None => Some(own.map(|launch| launch.counters.active_cycles).sum()),
+                }
             };
             let speedups = self.columns().map(|column| self.speedup_by(row, column, cycles));
             (kernel.name.to_owned(), self.with_best_marked(speedups.collect()))
@@ -217,18 +225,37 @@ impl Sweep {
         Some(format!("The best is {label}, with a speed-up of {speedup:.3} over {baseline}{doubt}."))
     }
 
-    /// The name and speed-ups of each scenario and then, if there are several, of their geometric mean. That is over the
-    /// scenarios that have a speed-up in every configuration, so that means can be compared.
+    /// The name and speed-ups of each scenario and then, if there are several, of their weighted total or geometric mean.
+    /// The mean is over the scenarios that have a speed-up in every configuration, so that means can be compared.
     fn speedups(&self) -> Vec<(String, Vec<Option<Speedup>>)> {
         let mut speedups: Vec<_> = self.rows.iter().map(|row| (row.scenario.clone(), self.speedups_of(row))).collect();
         let complete: Vec<_> =
             speedups.iter().map(|(_, row)| row).filter(|row| row.iter().all(Option::is_some)).collect();
         let mean = |column: usize| Speedup::mean(&Vec::from_iter(complete.iter().flat_map(|row| &row[column])));
-        if self.rows.len() > 1 {
+        if self.rows.len() > 1 && self.rows.iter().any(|row| row.weight.is_some()) {
+            let totals = self.columns().map(|column| self.weighted_speedup(column));
+            speedups.push(("weighted total".to_owned(), self.with_best_marked(totals.collect())));
+        } else if self.rows.len() > 1 {
             let some = if complete.len() < self.rows.len() { format!(" of {}", complete.len()) } else { String::new() };
             speedups.push((format!("geometric mean{some}"), self.with_best_marked(self.columns().map(mean).collect())));
         }
         speedups
+    }
+
+    /// That of all scenarios' active cycles, each taken as often as its weight says.
+    fn weighted_speedup(&self, column: usize) -> Option<Speedup> {
+        let total = |column: usize, seed: usize| {
+            let cycles = |row: &Row| Some(row.repeats(column)[seed].as_ref().ok()?.whole().active_cycles as f64);
+            self.rows.iter().map(|row| Some(row.weight.unwrap_or(1.0) * cycles(row)?)).sum::<Option<f64>>()
+        };
+        self.rows.iter().try_for_each(|row| self.baseline_of(row, column).map(drop))?;
+        let ratio = |seed| Some(total(self.configurations[column].baseline, seed)? / total(column, seed)?);
+        (0..self.rows[0].seeds).map(ratio).collect::<Option<_>>().map(Speedup::of)
+    }
+
+    /// Whether any point's figures are estimates.
+    fn is_sampled(&self) -> bool {
+        self.runs().flat_map(|(_, _, run)| run).any(|report| report.estimate.is_some())
     }
 
     /// Marks each that is significantly ahead of all others with its baseline.

@@ -33,12 +33,21 @@ impl Sweep {
         summary + &format!("{}. Together they took {seconds:.1} s to simulate.", self.tally())
     }
 
-    /// What the intervals and stars mean, if there are any.
+    /// What the intervals and stars mean, and which figures are estimates, if there are any.
     pub(super) fn legend(&self) -> Option<String> {
-        let seeds = self.rows.first().map(|row| row.seeds).filter(|&seeds| seeds > 1)?;
-        Some(format!(
-            "Means of {seeds} seeds, with 95% intervals. A * marks the best where it leads all others beyond noise."
-        ))
+        let repeats = self.rows.first().map(|row| row.seeds).filter(|&seeds| seeds > 1).map(|seeds| {
+            format!(
+                "Means of {seeds} seeds, with 95% intervals. A * marks the best where it leads all others beyond noise."
+            )
+        });
+        let estimates = self.runs().flat_map(|(_, _, run)| run).flat_map(|report| &report.estimate);
+        let samples = estimates.map(|estimate| estimate.bound).reduce(f64::max).map(|bound| {
+            format!(
+                "Sampled programs' figures are estimates, within {} in cycles. Each point times its baseline's sample.",
+                percent(bound)
+            )
+        });
+        repeats.into_iter().chain(samples).reduce(|first, second| format!("{first} {second}"))
     }
 
     pub(super) fn tally(&self) -> String {
@@ -91,11 +100,11 @@ impl Sweep {
 
     fn measures(row: &Row, column: usize, speedup: Option<Speedup>) -> Option<[String; 7]> {
         let report = row.passed(column)?;
-        let total = report.total();
+        let total = report.whole();
         let (stall, &lost) = total.lost_slots.iter().max_by_key(|&(_, &lost)| lost)?;
         let longest = report.launches.iter().max_by_key(|launch| launch.counters.active_cycles)?;
         Some([
-            HumanCount(total.active_cycles).to_string(),
+            format!("{}{}", if report.estimate.is_some() { "≈" } else { "" }, HumanCount(total.active_cycles)),
             times(speedup),
             format!("{:.2}", total.ipc()),
             format!("{:.2}", longest.occupancy.waves),

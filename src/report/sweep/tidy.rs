@@ -20,6 +20,8 @@ impl Sweep {
         header.push("name".to_owned());
         let own_counters = self.policy_counters();
         header.extend(own_counters.iter().map(|name| as_text(name)));
+        let is_weighted = self.is_sampled() || self.rows.iter().any(|row| row.weight.is_some());
+        header.extend(["weight", "estimated"].map(String::from).into_iter().filter(|_| is_weighted));
         let mut csv = csv::Writer::from_writer(file);
         csv.write_record(&header)?;
 
@@ -56,7 +58,10 @@ impl Sweep {
                     .iter()
                     .map(|&name| launch.policy_counters.get(name).map(u64::to_string).unwrap_or_default());
                 let later = ends.into_iter().filter(|_| self.is_repeated()).chain([as_text(&launch.name)]).chain(own);
-                write(&launch.kernel, numbers, later.collect())?;
+                let weight = row.weight.unwrap_or(1.0) * launch.sampled.as_ref().map_or(1.0, |sampled| sampled.weight);
+                let weighting =
+                    [weight.to_string(), launch.is_estimated().to_string()].into_iter().filter(|_| is_weighted);
+                write(&launch.kernel, numbers, later.chain(weighting).collect())?;
             }
         }
         csv.flush()

@@ -10,8 +10,8 @@ use super::{
     problem,
 };
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Instruction, LaneMask, Lanes, Mbarrier, Predicate, Space, WARP_SIZE,
-    abi, lanes_where, ones_if, vectorised,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Constants, Instruction, LaneMask, Lanes, Mbarrier, Predicate, Space,
+    WARP_SIZE, abi, lanes_where, ones_if, vectorised,
 };
 use crate::memory::{Addresses, LineAccess, Words, split_by_half_warps};
 use crate::model::Coalescing;
@@ -41,7 +41,7 @@ pub struct Scratch {
 
 vectorised! {
     fn load(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
-        let (addresses, mut values) = (threads.addresses(instruction, access, context), Words::default());
+        let (addresses, mut values) = (threads.addresses(instruction, access, &context.grid.constants), Words::default());
         let lanes = match access.kind {
             AccessKind::LoadMatrices { .. } => enabled & rows_of(instruction.destinations.len()),
             _ => enabled & threads.wanted(instruction),
@@ -62,7 +62,7 @@ vectorised! {
 vectorised! {
     /// Any access that is no load. Returns false if it must be replayed.
     fn change(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
-        let (addresses, mut operands) = (threads.addresses(instruction, access, context), Words::default());
+        let (addresses, mut operands) = (threads.addresses(instruction, access, &context.grid.constants), Words::default());
         let data = instruction.sources.len().saturating_sub(ADDRESS_SOURCES).min(operands.len());
         for (word, operand) in operands.iter_mut().enumerate().take(data) {
             *operand = threads.source(instruction, ADDRESS_SOURCES + word, context);
@@ -178,7 +178,7 @@ impl Threads {
 
     /// The lanes that read memory; the others of a load or copy get zeros.
     #[inline(always)]
-    fn wanted(&self, instruction: &Instruction) -> LaneMask {
+    pub(super) fn wanted(&self, instruction: &Instruction) -> LaneMask {
         self.registers.test(*instruction.predicate_sources.first().unwrap_or(&Predicate::TRUE))
     }
 
@@ -218,8 +218,8 @@ impl Threads {
     }
 
     #[inline(always)]
-    fn addresses(&self, instruction: &Instruction, access: Access, context: &Context) -> Addresses {
-        let (base, index) = (self.source(instruction, 0, context), self.source(instruction, 2, context));
+    pub(super) fn addresses(&self, instruction: &Instruction, access: Access, constants: &Constants) -> Addresses {
+        let (base, index) = (self.read(instruction, 0, constants), self.read(instruction, 2, constants));
         let (shift, offset) = (u32::from(access.shift) % u32::BITS, access.offset.cast_unsigned());
         let indexed = Lanes::from_fn(|lane| (base.0[lane] << shift).wrapping_add(index.0[lane]));
         let low = Lanes::from_fn(|lane| indexed.0[lane].wrapping_add(offset));
@@ -227,7 +227,7 @@ impl Threads {
             return Addresses { low, high: Lanes::default() };
         }
         // Words with carries take half the vector instructions of 64-bit sums.
-        let (base_high, index_high) = (self.source(instruction, 1, context), self.source(instruction, 3, context));
+        let (base_high, index_high) = (self.read(instruction, 1, constants), self.read(instruction, 3, constants));
         let high = Lanes::from_fn(|lane| {
             let carries = u32::from(indexed.0[lane] < index.0[lane]).wrapping_add((low.0[lane] < offset).into());
             let shifted = base_high.0[lane] << shift | base.0[lane] >> 1 >> (31 - shift);

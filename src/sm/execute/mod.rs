@@ -8,10 +8,12 @@ mod copy;
 mod driver;
 mod exchange;
 mod flow;
+mod global;
 mod matrices;
 mod paths;
 mod product;
 mod remote;
+mod run;
 mod spaces;
 mod special;
 mod stack;
@@ -28,15 +30,17 @@ use cluster::Cluster;
 pub use cluster::{BlockName, Cargo, ClusterSms, Packet, Signal};
 use exchange::Exchanged;
 pub use flow::BARRIERS;
+pub use global::{Global, Hold, Notes, Stores};
 use paths::Paths;
 pub use remote::RemoteAccess;
+pub use run::{Route, Seat, run_warp};
 use stack::Stack;
 pub use texture::TextureWork;
 pub use waits::{FailedTry, Phase as AwaitedPhase};
 
 use crate::isa::{
-    Barrier, Class, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE, abi, lanes_of,
-    lanes_where,
+    Barrier, Class, Constants, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE, abi,
+    lanes_of, lanes_where,
 };
 use crate::memory::Journal;
 use crate::policy::WarpId;
@@ -255,15 +259,18 @@ impl Threads {
     pub fn execute(&mut self, instruction: &Instruction, enabled: LaneMask, mut context: Context) -> Outcome {
         self.paths.pc += 1;
         let effect = self.perform_operation(instruction, enabled, &mut context)?;
-        if self.paths.pc as usize >= context.grid.decoded.len() && !matches!(effect, Effect::Finished) {
-            return problem(
-                FaultKind::IllegalInstruction,
-                self.paths.active,
-                "runs past the end of the kernel's code".to_owned(),
-            );
-        }
+        self.check_end(effect, context.grid)?;
         if context.grid.has_clusters && matches!(effect, Effect::Finished) {
             self.arrive_at_cluster(true, &mut context);
+        }
+        Ok(effect)
+    }
+
+    #[inline(always)]
+    fn check_end(&self, effect: Effect, grid: &Grid) -> Outcome {
+        if self.paths.pc as usize >= grid.decoded.len() && !matches!(effect, Effect::Finished) {
+            let what = "runs past the end of the kernel's code".to_owned();
+            return problem(FaultKind::IllegalInstruction, self.paths.active, what);
         }
         Ok(effect)
     }
@@ -325,8 +332,12 @@ impl Threads {
     /// A source in every lane; zero if the instruction has none such.
     #[inline(always)]
     fn source(&self, instruction: &Instruction, index: usize, context: &Context) -> Lanes {
-        let place = instruction.sources.get(index).unwrap_or(&Source::ZERO).place;
-        self.registers.read(place, &context.grid.constants)
+        self.read(instruction, index, &context.grid.constants)
+    }
+
+    #[inline(always)]
+    fn read(&self, instruction: &Instruction, index: usize, constants: &Constants) -> Lanes {
+        self.registers.read(instruction.sources.get(index).unwrap_or(&Source::ZERO).place, constants)
     }
 
     /// Writes as many of `values` as the instruction has destinations.

@@ -4,6 +4,7 @@ use super::{Context, Effect, Threads};
 use crate::isa::{Instruction, LaneMask, Lanes, Special, WARP_SIZE};
 
 impl Threads {
+    #[inline(always)]
     pub(super) fn read_special(
         &mut self,
         instruction: &Instruction,

@@ -72,8 +72,8 @@ impl SmPort {
         }
     }
 
-    pub fn empty_tlb(&mut self) {
-        self.tlb.clear();
+    pub fn tlb(&mut self) -> &mut Tlb {
+        &mut self.tlb
     }
 
     #[inline(always)]
@@ -163,7 +163,7 @@ impl Uplinks<'_> {
     #[inline(never)]
     pub fn send_fence(&mut self, cycle: &mut Cycle, from: Requester) {
         if cycle.model().load_store.fences_travel && self.ports.0[usize::from(from.sm)].can_write() {
-            let line = READ_ONLY_LINES + cycle.now as Line % FENCE_LINES;
+            let line = READ_ONLY_LINES + (cycle.now - cycle.frozen.epoch) as Line % FENCE_LINES;
             self.send_write(cycle, from, cycle.now, Request::new(Purpose::Fence, line, 0, 0));
         }
     }

@@ -16,6 +16,7 @@ pub struct Cluster {
     pub seat: usize,
     /// By rank.
     pub blocks: Vec<Block>,
+    pub number: u64,
     pub instructions: u64,
     pub slept: u64,
     /// A hash of its registers at the end of its last turn, if its warps did nothing but wait then.
@@ -26,6 +27,8 @@ pub struct Cluster {
 pub struct Block {
     pub contents: BlockContents,
     pub warps: Vec<(Threads, State)>,
+    /// By warp: the instructions that it has run.
+    pub steps: Vec<u64>,
     pub barriers: Barriers,
 }
 
@@ -40,7 +43,7 @@ pub enum State {
 
 impl Cluster {
     pub fn start(&mut self, grid: &Grid, number: u64) {
-        (self.instructions, self.slept, self.waiting_state) = (0, 0, None);
+        (self.number, self.instructions, self.slept, self.waiting_state) = (number, 0, 0, None);
         self.blocks.resize_with(grid.shape.cluster_blocks() as usize, Block::default);
         for (rank, block) in (0..).zip(&mut self.blocks) {
             block.start(grid, BlockName { rank, cluster: number, ..BlockName::default() });
@@ -49,6 +52,11 @@ impl Cluster {
 
     pub fn has_ended(&self) -> bool {
         self.blocks.iter().all(|block| block.barriers.running == 0)
+    }
+
+    /// The instructions of its busiest warp.
+    pub fn longest_warp(&self) -> u64 {
+        self.blocks.iter().flat_map(|block| &block.steps).copied().max().unwrap_or(0)
     }
 
     /// A hash of the registers, if each warp that can run has tried something in vain from `since` on.
@@ -92,8 +100,12 @@ impl Block {
         self.warps.resize_with(grid.shape.warps() as usize, Default::default);
         for (number, (threads, state)) in (0..).zip(&mut self.warps) {
             threads.start(grid, number, name.rank);
+            // What the last warp left would depend on the host thread.
+            bytemuck::fill_zeroes(&mut threads.registers.vector);
             *state = State::Ready;
         }
+        self.steps.clear();
+        self.steps.resize(self.warps.len(), 0);
     }
 
     #[inline]

@@ -1,25 +1,24 @@
-//! Runs a launch for its values alone, on one host thread.
+//! Runs a launch for its values alone.
 //!
 //! A cluster, which is most often one block, normally runs from start to end before the next. One that does not end within
-//! its turn stays resident, as many as the card holds, so that blocks can wait for each other.
+//! its turn stays resident, as many as the card holds, so that blocks can wait for each other. More host threads only get to
+//! the same result sooner (`ahead`).
 
+mod ahead;
 mod cluster;
+mod turn;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
-use self::cluster::{Cluster, State};
-use crate::isa::Operation;
-use crate::memory::{self, Journal, Line, LineAccess};
+use self::ahead::Ahead;
+use self::cluster::Cluster;
+use self::turn::Runner;
+use crate::memory::{Moment, spread};
 use crate::model::Model;
-use crate::sm::execute::{Context, Effect, FaultKind, Scratch};
-use crate::sm::fault::{describe_fault, describe_lost_access};
+use crate::sm::execute::{FaultKind, Global, Hold, Notes, Route};
 use crate::sm::frozen::Frozen;
 use crate::sm::grid::Grid;
-
-/// The instructions that a warp runs before it lets others, in case it is waiting for them.
-const WARP_TURN: u64 = 1 << 10;
-/// The times that a block's warps have their turn before other blocks do.
-const BLOCK_TURN: u32 = 64;
 
 pub enum Halt {
     Fault(FaultKind, String),
@@ -36,218 +35,140 @@ pub enum Pace {
     Polling,
 }
 
-pub struct Untimed {
+/// What blocks have executed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Executed {
+    pub blocks: u64,
+    pub instructions: u64,
+    /// Those of the busiest warp.
+    pub longest_warp: u64,
+    /// The cycles that the sleepiest cluster has slept.
+    pub slept: u64,
+    /// Of global memory, for each access anew. They are counted under [`Notes::Lines`].
+    pub lines: u64,
+}
+
+/// What all host threads know of the launch.
+pub struct Plan {
     pub grid: Grid,
+    routes: Vec<Route>,
+    sms: usize,
+    /// The clusters that the card holds.
     capacity: usize,
     start: u64,
     /// A block that has run more instructions would have hit the cycle limit.
     max_instructions: u64,
-    journal: Journal,
-    scratch: Scratch,
+    first_wave: Moment,
+    /// The partition of each of the first clusters. Later ones go wherever there is room.
+    partitions: Vec<u8>,
+}
+
+pub struct Untimed {
+    pub plan: Plan,
+    /// The blocks that are still to start, in whole clusters.
+    pub waiting: Range<u64>,
+    pub executed: Executed,
+    pub notes: Notes,
+    runner: Runner,
+    ahead: Ahead,
     /// In the order of their next turns.
     resident: VecDeque<Cluster>,
-    started: u64,
-    pub finished: u64,
-    /// The warp instructions that it has run.
-    pub instructions: u64,
-    /// Counted if the caller sets it.
-    pub stores: Option<Stores>,
 }
 
-/// The lines of global memory that stores have written whole and in part, and the lowest and the highest of them.
-#[derive(Clone, Copy, Default)]
-pub struct Stores {
-    pub whole: u64,
-    pub partial: u64,
-    pub first: Line,
-    pub last: Line,
+impl Executed {
+    /// Adds a cluster's turn, which began after so many of its instructions.
+    fn add_turn(&mut self, cluster: &Cluster, before: u64, lines: u64) {
+        let blocks = if cluster.has_ended() { cluster.blocks.len() as u64 } else { 0 };
+        let (instructions, longest_warp) = (cluster.instructions - before, cluster.longest_warp());
+        self.add(Self { blocks, instructions, longest_warp, slept: cluster.slept, lines });
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.blocks += more.blocks;
+        self.instructions += more.instructions;
+        self.lines += more.lines;
+        (self.longest_warp, self.slept) = (self.longest_warp.max(more.longest_warp), self.slept.max(more.slept));
+    }
 }
 
-impl Stores {
-    fn add(&mut self, lines: &[LineAccess]) {
-        for &LineAccess { line, bytes, .. } in lines {
-            self.first = if self.whole + self.partial == 0 { line } else { self.first.min(line) };
-            self.last = self.last.max(line);
-            *(if bytes.whole_words() == u32::MAX { &mut self.whole } else { &mut self.partial }) += 1;
-        }
+impl Plan {
+    fn global<'a>(&self, hold: Hold<'a>, notes: Notes, cluster: u64) -> Global<'a> {
+        let wave = self.first_wave.after_waves(cluster / self.capacity as u64);
+        let mut global = Global { hold, notes, partition: 0, wave, lines: 0, may_be_waiting: false };
+        global.partition = self.partition_of(cluster, global.frozen());
+        global
+    }
+
+    fn partition_of(&self, cluster: u64, frozen: &Frozen) -> u8 {
+        let anywhere = || spread(cluster as u32, self.grid.id as u32, frozen.address_map.partitions) as u8;
+        self.partitions.get(cluster as usize).copied().unwrap_or_else(anywhere)
     }
 }
 
 impl Untimed {
     /// A launch that begins in cycle `start`. Its clocks count each block's instructions from then on.
     pub fn new(model: &Model, grid: Grid, blocks_per_sm: u32, start: u64, max_cycles: Option<u64>) -> Self {
-        let (sm, (journal, scratch, resident)) = (&model.sm, Default::default());
-        Self {
+        let (sm, waiting, (executed, runner, ahead, resident)) =
+            (&model.sm, 0..grid.shape.blocks(), Default::default());
+        let plan = Plan {
+            routes: Route::all(&grid),
+            sms: sm.count as usize,
             capacity: (blocks_per_sm * sm.count).div_ceil(grid.shape.cluster_blocks()) as usize,
             grid,
             start,
             max_instructions: max_cycles.map_or(u64::MAX, |cycles| cycles.saturating_mul(sm.schedulers.into())),
-            journal,
-            scratch,
-            resident,
-            started: 0,
-            finished: 0,
-            instructions: 0,
-            stores: None,
+            first_wave: Moment::default(),
+            partitions: Vec::new(),
+        };
+        Self { plan, waiting, executed, notes: Notes::Nothing, runner, ahead, resident }
+    }
+
+    pub fn use_threads(&mut self, threads: usize) {
+        self.ahead.threads = threads;
+    }
+
+    /// Has it leave its lines, and those of its code, in [`Frozen::recent`]. Its first clusters would run in these partitions.
+    pub fn note_lines(&mut self, frozen: &mut Frozen, partitions: Vec<u8>, is_tentative: bool) {
+        let plan = &mut self.plan;
+        let start = frozen.recent.begin(plan.grid.shape.blocks().div_ceil(plan.capacity as u64), is_tentative);
+        (self.notes, plan.first_wave, plan.partitions) = (Notes::Lines, start, partitions);
+        let last = start.after_waves(plan.grid.shape.blocks().saturating_sub(1) / plan.capacity as u64);
+        for line in plan.grid.read_only_lines() {
+            for partition in 0..frozen.address_map.partitions as u8 {
+                frozen.recent.note(line, crate::memory::WHOLE_LINE, false, partition, last);
+            }
         }
+        frozen.recent.footprint = 0;
     }
 
     pub fn has_ended(&self) -> bool {
-        self.finished == self.grid.shape.blocks()
+        self.waiting.is_empty() && self.resident.iter().all(Cluster::has_ended)
     }
 
-    /// Gives the next cluster its turn. One that ends leaves its seat, and the next turn, to a new one.
+    /// Gives the next cluster its turn, or several theirs. One that ends leaves its seat, and the next turn, to a new one.
     pub fn advance(&mut self, frozen: &mut Frozen) -> Result<Pace, Halt> {
-        let (has_more, size) = (self.started < self.grid.shape.blocks(), u64::from(self.grid.shape.cluster_blocks()));
         let seat_is_free = self.resident.front().is_some_and(Cluster::has_ended);
-        if has_more && !seat_is_free && self.resident.len() < self.capacity {
+        if seat_is_free && self.resident.len() == 1 && self.run_ahead(frozen) {
+            return Ok(Pace::Ended);
+        } else if !self.waiting.is_empty() && !seat_is_free && self.resident.len() < self.plan.capacity {
             self.resident.push_front(Cluster { seat: self.resident.len(), ..Cluster::default() });
         }
-        let Some(mut cluster) = self.resident.pop_front() else { return Ok(Pace::Ended) };
+        let Some(cluster) = self.resident.front_mut() else { return Ok(Pace::Ended) };
         if cluster.has_ended() {
-            cluster.start(&self.grid, self.started / size);
-            self.started += size;
+            let size = u64::from(self.plan.grid.shape.cluster_blocks());
+            cluster.start(&self.plan.grid, self.waiting.start / size);
+            self.waiting.start += size;
         }
-        let pace = self.take_turn(&mut cluster, frozen)?;
-        self.finished += size * u64::from(pace == Pace::Ended);
+        let (before, mut global) =
+            (cluster.instructions, self.plan.global(Hold::Sole(frozen), self.notes, cluster.number));
+        let pace = self.runner.take_turn(&self.plan, cluster, &mut global);
+        self.executed.add_turn(cluster, before, global.lines);
+        self.notes = global.notes;
         match pace {
-            Pace::Ended if self.started < self.grid.shape.blocks() => self.resident.push_front(cluster),
-            Pace::Ended => {}
-            Pace::Running | Pace::Polling => self.resident.push_back(cluster),
+            Ok(Pace::Ended) if self.waiting.is_empty() && self.resident.len() > 1 => _ = self.resident.pop_front(),
+            Ok(Pace::Running | Pace::Polling) => self.resident.rotate_left(1),
+            _ => {}
         }
-        Ok(pace)
-    }
-
-    fn take_turn(&mut self, cluster: &mut Cluster, frozen: &mut Frozen) -> Result<Pace, Halt> {
-        let deadlock = |whereabouts| Err(Halt::Deadlock(format!("deadlock: no warp can go on in {whereabouts}")));
-        let mut before = 0;
-        for _ in 0..BLOCK_TURN {
-            let mut gives_way = false;
-            before = cluster.instructions;
-            for rank in 0..cluster.blocks.len() {
-                for warp in 0..cluster.blocks[rank].warps.len() {
-                    if cluster.blocks[rank].can_run(warp) {
-                        gives_way |= self.run_warp(cluster, (rank, warp), frozen)?;
-                    }
-                }
-            }
-            self.instructions += cluster.instructions - before;
-            if cluster.has_ended() {
-                return Ok(Pace::Ended);
-            } else if cluster.instructions == before {
-                return deadlock(cluster.whereabouts(&self.grid.kernel));
-            } else if cluster.instructions / cluster.blocks.len() as u64 > self.max_instructions {
-                return Err(Halt::Limit(format!("past the cycle limit in {}", cluster.whereabouts(&self.grid.kernel))));
-            } else if gives_way {
-                return Ok(Pace::Polling);
-            }
-        }
-        let state = cluster.waiting_state(self.start + before + cluster.slept);
-        if std::mem::replace(&mut cluster.waiting_state, state) == state && state.is_some() {
-            return deadlock(cluster.whereabouts(&self.grid.kernel));
-        }
-        Ok(Pace::Running)
-    }
-
-    /// Says whether the warp seems to be polling memory.
-    fn run_warp(
-        &mut self,
-        cluster: &mut Cluster,
-        (rank, warp): (usize, usize),
-        frozen: &mut Frozen,
-    ) -> Result<bool, Halt> {
-        let (sms, seat) = (frozen.model.sm.count as usize, cluster.seat * cluster.blocks.len() + rank);
-        let (sm, slot) = (seat % sms, seat / sms * self.grid.shape.warps() as usize + warp);
-        let mut has_yielded = false;
-        for _ in 0..WARP_TURN {
-            let (grid, block) = (&self.grid, &mut cluster.blocks[rank]);
-            let (threads, state) = &mut block.warps[warp];
-            let (pc, now) = (threads.paths.pc, self.start + cluster.instructions + cluster.slept);
-            let instruction = &grid.kernel.code[pc as usize];
-            let (journal, scratch) = (&mut self.journal, &mut self.scratch);
-            let context = Context { frozen, grid, now, sm, slot, warp, block: &mut block.contents, journal, scratch };
-            cluster.instructions += 1;
-            let effect = threads.execute(instruction, threads.enabled(instruction), context).map_err(|problem| {
-                Halt::Fault(problem.kind, describe_fault(grid, block.contents.index, warp as u32, pc, &problem))
-            })?;
-            if matches!(effect, Effect::Transfer | Effect::Bulk | Effect::Remote | Effect::Sleep(_))
-                && !self.journal.is_empty()
-            {
-                self.stores.iter_mut().for_each(|stores| stores.add(&self.scratch.lines));
-                memory::commit(&mut [&mut self.journal], &mut frozen.memory, |_, update| {
-                    threads.write(instruction, &update.values, update.enabled)
-                })
-            }
-            match effect {
-                Effect::WaitAtBarrier | Effect::PassBarrier => {
-                    let waits = matches!(effect, Effect::WaitAtBarrier);
-                    let number = threads.barrier.number as usize;
-                    block.barriers.arrive(warp, &mut threads.barrier, now, waits);
-                    *state = if waits { State::AtBarrier } else { State::Ready };
-                    block.try_to_open(number);
-                    return Ok(false);
-                }
-                Effect::WaitAtCluster => {
-                    *state = State::AtCluster;
-                    return Ok(false);
-                }
-                Effect::Finished => {
-                    *state = State::Finished;
-                    block.barriers.note_exit(warp);
-                    block.barriers.in_use().for_each(|number| block.try_to_open(number));
-                    block.contents.is_resident = block.barriers.running > 0;
-                    return self.deliver(cluster, (rank, warp)).map(|()| false);
-                }
-                // Copies land at once.
-                Effect::CommitCopies => {
-                    if let Operation::ArriveAfterCopies(operation) = instruction.operation {
-                        threads.arrivals.apply_oldest(operation, &mut block.contents.shared);
-                    }
-                }
-                Effect::Bulk | Effect::Remote => self.deliver(cluster, (rank, warp))?,
-                Effect::AwaitPhase => {
-                    self.scratch.sleeps_for = None;
-                    return Ok(false);
-                }
-                Effect::Sleep(cycles) => {
-                    cluster.slept += u64::from(cycles);
-                    return Ok(true);
-                }
-                Effect::InvalidateL1 | Effect::Replay => return Ok(true),
-                // A path that waits for its own cluster is not polling memory.
-                Effect::Yield(_) if threads.failed_try.is_some() => return Ok(false),
-                Effect::Yield(_) => has_yielded = true,
-                Effect::None
-                | Effect::Redirect(_)
-                | Effect::Diverge(_)
-                | Effect::Transfer
-                | Effect::Texture(_)
-                | Effect::Constants(_)
-                | Effect::Rounds(_)
-                | Effect::Product
-                | Effect::Fence(_) => {}
-            }
-        }
-        Ok(has_yielded)
-    }
-
-    /// Takes what a warp's instruction has for the blocks of its cluster there, at once.
-    fn deliver(&mut self, cluster: &mut Cluster, (rank, warp): (usize, usize)) -> Result<(), Halt> {
-        let Scratch { remote, packets, copies, .. } = &mut self.scratch;
-        for access in remote.drain(..) {
-            let target = &mut cluster.blocks[usize::from(access.to.rank)].contents;
-            if !target.is_resident {
-                let (kind, message) = describe_lost_access(&self.grid, &access);
-                return Err(Halt::Fault(kind, message));
-            } else if let Some(values) = access.apply(target) {
-                let instruction = &self.grid.kernel.code[access.pc as usize];
-                cluster.blocks[rank].warps[warp].0.finish_remote(instruction, values, access.lanes);
-            }
-        }
-        let sent = packets.drain(..).filter_map(|packet| Some((packet.to, packet.signal?)));
-        for (to, signal) in sent.chain(copies.drain(..).flat_map(|copy| copy.signals)) {
-            cluster.blocks[usize::from(to.rank)].contents.take_signal(signal);
-        }
-        Ok(())
+        pace
     }
 }
