@@ -9,8 +9,8 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::device::{Progress, SoFar};
 use crate::module::short_name;
-use crate::report::sweep::{Run, status_of};
 use crate::report::percent;
+use crate::report::sweep::{Run, status_of};
 use crate::signals::interrupted;
 
 /// A shorter run shows no bar.

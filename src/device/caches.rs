@@ -9,7 +9,7 @@ use super::actors::Actors;
 use super::dispatcher::Dispatcher;
 use super::modules::Modules;
 use super::{Engine, Refusal, Route, Transfer};
-use crate::memory::{LINE_BYTES, Line, Visit, WHOLE_LINE, whole_bursts};
+use crate::memory::{LINE_BYTES, Line, Visit, WHOLE_LINE};
 use crate::model::Model;
 use crate::sm::Frozen;
 
@@ -64,7 +64,7 @@ pub fn pass_through_l2(transfer: &Transfer, frozen: &mut Frozen, actors: &mut Ac
     {
         for (line, writes) in pair.into_iter().zip([false, true]).filter_map(|(line, writes)| Some((line?, writes))) {
             let partition = frozen.address_map.locate(line).home;
-            let visit = Visit { line, sectors: WHOLE_LINE, partition, writes, evict_first };
+            let visit = Visit { line, sectors: WHOLE_LINE, partial: 0, partition, writes, evict_first };
             if must_queue { frozen.recent.note_visit(visit) } else { visit_l2(visit, frozen, actors) }
         }
     }
@@ -107,10 +107,7 @@ impl Engine {
             return;
         }
         let uses = frozen.recent.take(most_lines(&frozen.model) as usize);
-        for visit @ Visit { sectors, writes, .. } in uses.lines {
-            let sectors = if writes { sectors } else { whole_bursts(&frozen.model, sectors) };
-            visit_l2(Visit { sectors, ..visit }, frozen, &mut self.actors);
-        }
+        uses.lines.into_iter().for_each(|visit| visit_l2(visit, frozen, &mut self.actors));
         let page_lines = frozen.model.tlb.page_kilobytes * 1024 / LINE_BYTES;
         let newest_first = IndexSet::<Line>::from_iter(uses.pages.iter().rev().map(|line| line - line % page_lines));
         let pages = Vec::from_iter(newest_first.into_iter().rev());

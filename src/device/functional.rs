@@ -13,6 +13,8 @@ use crate::sm::{Frozen, Grid, Pace, Untimed};
 
 /// After so many instructions of polling with no block ending, a functional launch lets other work go on.
 const POLLING_INSTRUCTIONS: u64 = 1 << 20;
+/// Short blocks are shown to the watch only so often.
+const WATCHED_INSTRUCTIONS: u64 = 1 << 13;
 
 pub struct Functional {
     ticket: Ticket,
@@ -93,9 +95,9 @@ impl Engine {
         self.add_functional(ticket, Purpose::Skip(earliest), untimed);
     }
 
-    fn untimed(&self, grid: Grid, blocks_per_sm: u32, frozen: &Frozen) -> Untimed {
+    fn untimed(&mut self, grid: Grid, blocks_per_sm: u32, frozen: &Frozen) -> Untimed {
         let mut untimed = Untimed::new(&frozen.model, grid, blocks_per_sm, self.now, self.options.max_cycles);
-        untimed.use_threads(self.actors.threads);
+        untimed.ahead = std::mem::take(&mut self.ahead).for_launch(self.actors.threads);
         untimed
     }
 
@@ -131,8 +133,13 @@ impl Engine {
             }
         }
         self.console.collect(frozen);
-        pace?;
         let untimed = &self.functional[index].untimed;
+        if pace? == Pace::Ended
+            && before / WATCHED_INSTRUCTIONS == (before + ran) / WATCHED_INSTRUCTIONS
+            && !untimed.has_ended()
+        {
+            return Ok(ControlFlow::Continue(()));
+        }
         let Untimed { plan, executed, .. } = untimed;
         let flow = watch(self.progress(&plan.grid.kernel.name, executed.blocks, plan.grid.shape.blocks()));
         if untimed.has_ended() {
@@ -156,13 +163,16 @@ impl Engine {
         frozen: &mut Frozen,
         modules: &mut Modules,
     ) -> Result<(), Stop> {
-        let Functional { ticket, purpose, untimed: Untimed { executed, .. }, .. } = self.functional.remove(index);
+        let Functional { ticket, purpose, untimed: Untimed { executed, ahead, .. }, .. } =
+            self.functional.remove(index);
+        self.ahead = ahead;
         match purpose {
             Purpose::Values(ready) => self.end_grid(ticket, ready),
             Purpose::Rehearsal(ready, admitted) => {
                 let estimate = self.sampler.as_mut().filter(|_| is_whole).and_then(|sampler| {
                     let profile = Profile::new(executed, frozen.recent.footprint, &admitted, &frozen.model);
-                    sampler.estimate(ticket, &admitted, profile, &frozen.model)
+                    let queued = self.streams.queued_launches(ready.stream, &admitted.launch.kernel);
+                    sampler.estimate(ticket, &admitted, (profile, queued), &frozen.model)
                 });
                 frozen.memory.close_checkpoint(estimate.is_none());
                 let Some(cycles) = estimate else {

@@ -66,7 +66,7 @@ use crate::memory::{BadAddress, BadAllocation};
 use crate::model::{Invalid, Model};
 use crate::observe::{MemoryTap, Recording};
 use crate::policy::{Policies, Tallies};
-use crate::sm::Frozen;
+use crate::sm::{Ahead, Frozen};
 
 /// How a device is simulated. Only `caches`, `shortcuts`, `sample`, `capturer` and `trials` change a simulated result.
 #[derive(Clone, Debug, Default)]
@@ -175,6 +175,8 @@ struct Engine {
     tallies: Tallies,
     copies: CopyEngines,
     functional: Vec<Functional>,
+    /// Goes from one of those to the next.
+    ahead: Ahead,
     shortcuts: Shortcuts,
     sampler: Option<Sampler>,
     captured: Option<Captured>,
@@ -206,6 +208,7 @@ impl Device {
             tallies: policies.tallies,
             copies: CopyEngines::default(),
             functional: Vec::new(),
+            ahead: Ahead::default(),
             shortcuts: Shortcuts::default(),
             sampler: options.sample.clone().map(Sampler::new),
             captured: None,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
 use bitvec::prelude::*;
 use smallvec::SmallVec;
@@ -9,7 +10,7 @@ use smallvec::SmallVec;
 use super::sampling::Waves;
 use super::{Launch, LaunchOptions, Occupancy, Transfer};
 use crate::engine::NEVER;
-use crate::isa::Operation;
+use crate::isa::{Kernel, Operation};
 use crate::model::Model;
 
 /// All streams together hold this many full queues.
@@ -37,7 +38,7 @@ pub struct Admitted {
     pub launch: Launch,
     pub occupancy: Occupancy,
     pub options: LaunchOptions,
-    pub trial: Option<std::sync::Arc<crate::banks::Trial>>,
+    pub trial: Option<Arc<crate::banks::Trial>>,
     /// Counts the device's launches from 1, functional ones too.
     pub grid_id: u64,
 }
@@ -162,6 +163,12 @@ impl Streams {
         let are_held = || others().filter_map(VecDeque::front).all(|head| self.ready_at(head) == NEVER);
         let have_none = || others().flatten().all(|queued| !matches!(queued.work, Work::Launch(_)));
         self.running.is_empty() && (self.is_serial || are_held() || have_none())
+    }
+
+    /// How many launches of a kernel wait to be timed in a stream.
+    pub fn queued_launches(&self, stream: usize, kernel: &Arc<Kernel>) -> usize {
+        let is_of_kernel = |queued: &&Queued| matches!(&queued.work, Work::Launch(Admitted { launch, options, .. }) if Arc::ptr_eq(&launch.kernel, kernel) && !options.functional);
+        self.queues.get(&stream).into_iter().flatten().filter(is_of_kernel).count()
     }
 
     /// The first cycle in which queued work is known to be free to begin.

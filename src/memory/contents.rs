@@ -53,8 +53,21 @@ struct Allocation {
 pub struct Span {
     allocation: usize,
     range: Range<usize>,
-    pub offsets: Lanes,
+    /// The low word of its first address.
+    start: u32,
     pub lanes: LaneMask,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn offsets(&self, addresses: &Addresses) -> Lanes {
+        Lanes::from_fn(|lane| addresses.low.0[lane].wrapping_sub(self.start))
+    }
+
+    #[inline(always)]
+    pub fn offset_of(&self, addresses: &Addresses, lane: usize) -> u32 {
+        addresses.low.0[lane % WARP_SIZE].wrapping_sub(self.start)
+    }
 }
 
 /// An address outside every allocation.
@@ -300,12 +313,12 @@ impl DeviceMemory {
         let start = allocation.start.max(address & !0xffff_ffff);
         let end = allocation.end.min((address | 0xffff_ffff) + 1);
         let last = (end - start).saturating_sub(bytes.into()) as u32;
-        let offsets = Lanes::from_fn(|lane| addresses.low.0[lane].wrapping_sub(start as u32));
-        let inside = lanes_where(|lane| (offsets.0[lane] <= last) & (addresses.high.0[lane] == (address >> 32) as u32));
+        let is_near = |lane: usize| addresses.low.0[lane].wrapping_sub(start as u32) <= last;
+        let inside = lanes_where(|lane| is_near(lane) & (addresses.high.0[lane] == (address >> 32) as u32));
         let range = (start - allocation.start) as usize..(end - allocation.start) as usize;
-        let span = Span { allocation: index, range, offsets, lanes: lanes & inside };
+        let span = Span { allocation: index, range, start: start as u32, lanes: lanes & inside };
         if self.checkpoint.follows_reads {
-            span.for_each_page(|bytes| allocation.pages.note_read(bytes));
+            span.for_each_page(addresses, |bytes| allocation.pages.note_read(bytes));
         }
         Ok(span)
     }
@@ -316,10 +329,11 @@ impl DeviceMemory {
     }
 
     #[inline(always)]
-    pub fn write(&mut self, span: &Span) -> &mut [u8] {
+    pub fn write(&mut self, span: &Span, addresses: &Addresses) -> &mut [u8] {
         let allocation = &mut self.allocations[span.allocation];
         if self.checkpoint.is_open {
             span.for_each_page(
+                addresses,
                 #[inline(always)]
                 |bytes| self.checkpoint.save(allocation, bytes),
             );

@@ -7,8 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{ByteMask, DeviceMemory, GLOBAL_BASE, Journal, LINE_BYTES, Line, LineAccess, Moment, RecentLines};
-use super::{commit, sectors_of_words};
+use super::{ByteMask, DeviceMemory, GLOBAL_BASE, Journal, LINE_BYTES, Line, LineAccess, Moment, RecentLines, commit};
 
 pub type LineImage = [u8; LINE_BYTES as usize];
 /// By line: the words that have changed since the drafts began.
@@ -33,8 +32,9 @@ pub struct Draft {
 
 struct LineUse {
     line: Line,
-    /// Words that it has read from memory, and that it has deferred a change of.
+    /// Words that it has read, that it has read from memory, and that it has deferred a change of.
     read: u32,
+    fetched: u32,
     deferred: u32,
     written: ByteMask,
     image: Option<u32>,
@@ -48,6 +48,7 @@ impl Drafts {
             self.uses.push(LineUse {
                 line,
                 read: 0,
+                fetched: 0,
                 deferred: 0,
                 written: ByteMask::default(),
                 image: None,
@@ -64,7 +65,8 @@ impl Drafts {
     pub fn read(&mut self, access: LineAccess, when: Moment) -> Option<&LineImage> {
         let index = self.use_of(access.line, when);
         let used = &mut self.uses[index];
-        used.read |= access.bytes.words() & !used.written.whole_words();
+        used.read |= access.bytes.words();
+        used.fetched |= access.bytes.words() & !used.written.whole_words();
         self.is_spoilt |= used.deferred != 0;
         used.image.map(|image| &self.images[image as usize])
     }
@@ -114,15 +116,14 @@ impl Drafts {
     }
 
     pub fn is_stale(&self, draft: &Draft, changed: &Changed) -> bool {
-        let is_stale = |used: &LineUse| changed.get(&used.line).is_some_and(|words| words & used.read != 0);
-        self.uses[draft.uses.clone()].iter().filter(|used| used.read != 0).any(is_stale)
+        let is_stale = |used: &LineUse| changed.get(&used.line).is_some_and(|words| words & used.fetched != 0);
+        self.uses[draft.uses.clone()].iter().filter(|used| used.fetched != 0).any(is_stale)
     }
 
     /// Notes a draft's lines as used from a partition.
     pub fn note_lines(&self, draft: &Draft, recent: &mut RecentLines, partition: u8) {
         for used in &self.uses[draft.uses.clone()] {
-            let changed = used.written.words() | used.deferred;
-            recent.note(used.line, sectors_of_words(used.read | changed), changed != 0, partition, used.last);
+            recent.note(used.line, [used.read, used.written.words() | used.deferred], partition, used.last);
         }
     }
 

@@ -182,7 +182,7 @@ fn for_each_span(change: &Change, memory: &mut DeviceMemory, mut apply: impl FnM
     while left != 0
         && let Ok(span) = memory.span(&change.addresses, change.bytes, left)
     {
-        apply(memory.write(&span), &span.offsets, span.lanes);
+        apply(memory.write(&span, &change.addresses), &span.offsets(&change.addresses), span.lanes);
         left &= !span.lanes;
     }
 }

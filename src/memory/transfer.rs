@@ -1,6 +1,6 @@
 //! Moves values between 32 lanes and a stretch of bytes. Callers have checked bounds and alignment.
 
-use crate::isa::{Atomic, LaneMask, Lanes, WARP_SIZE, lanes_of};
+use crate::isa::{Atomic, LaneMask, Lanes, WARP_SIZE, lanes_of, lanes_where};
 
 /// The value of an access in every lane: one word for up to 4 bytes, four for 16.
 pub type Words = [Lanes; 4];
@@ -27,29 +27,28 @@ pub fn gather(memory: &[u8], offsets: &Lanes, bytes: u8, enabled: LaneMask, valu
 #[inline(always)]
 fn gather_words<const COUNT: usize>(memory: &[u8], offsets: &Lanes, enabled: LaneMask, values: &mut Words) {
     let (elements, _) = memory.as_chunks::<4>().0.as_chunks::<COUNT>();
-    // An idle lane reads what an enabled one does, so that the loops have no branch.
-    let stand_in = offsets.0[enabled.trailing_zeros() as usize % WARP_SIZE];
-    let mut offsets = *offsets;
-    if enabled != LaneMask::MAX {
-        offsets.blend(&Lanes([stand_in; WARP_SIZE]), !enabled);
-    }
     let (bytes, mut read) = (4 * COUNT as u32, [[[0; 4]; COUNT]; WARP_SIZE]);
-    let indices = Lanes::from_fn(|lane| offsets.0[lane] / bytes);
-    if has_stride(&indices.0, 0) {
-        for (value, word) in values.iter_mut().zip(elements[indices.0[0] as usize]) {
+    let Rows { starts, in_row, at_start } = Rows::of(offsets, bytes, enabled);
+    if at_start == enabled && starts[0] == starts[1] {
+        for (value, word) in values.iter_mut().zip(elements[(starts[0] / bytes) as usize]) {
             value.set(&Lanes([u32::from_le_bytes(word); WARP_SIZE]), enabled);
         }
         return;
     }
-    // The rows of many blocks are half a warp wide.
-    for (read, indices) in read.as_chunks_mut::<HALF>().0.iter_mut().zip(indices.0.as_chunks::<HALF>().0) {
-        let first = indices[0] as usize;
-        if has_stride(indices, 1) {
-            read.copy_from_slice(&elements[first..first + HALF]);
-        } else if has_stride(indices, 0) {
-            *read = [elements[first]; HALF];
+    for (half, read) in read.as_chunks_mut::<HALF>().0.iter_mut().enumerate() {
+        let (lanes, start) = (enabled & (0xffff << (half * HALF)), (starts[half] / bytes) as usize);
+        let row = start.wrapping_sub(lanes.trailing_zeros() as usize % HALF);
+        if lanes & !in_row == 0
+            && let Some(row) = elements.get(row..).and_then(<[_]>::first_chunk)
+        {
+            *read = *row;
+        } else if lanes & !at_start == 0 {
+            *read = [elements[start]; HALF];
+        } else if lanes == 0xffff << (half * HALF) {
+            let offsets = &std::hint::black_box(offsets).0[half * HALF..][..HALF];
+            read.iter_mut().zip(offsets).for_each(|(element, &offset)| *element = elements[(offset / bytes) as usize]);
         } else {
-            read.iter_mut().zip(indices).for_each(|(element, &index)| *element = elements[index as usize]);
+            lanes_of(lanes).for_each(|lane| read[lane % HALF] = elements[(offsets.0[lane] / bytes) as usize]);
         }
     }
     for (word, value) in values.iter_mut().enumerate().take(COUNT) {
@@ -57,14 +56,28 @@ fn gather_words<const COUNT: usize>(memory: &[u8], offsets: &Lanes, enabled: Lan
     }
 }
 
-/// Whether each lane's offset is `stride` above that of the lane before.
-#[inline(always)]
-fn has_stride<const LANES: usize>(offsets: &[u32; LANES], stride: u32) -> bool {
-    let mut strays = 0;
-    for lane in 0..LANES {
-        strays |= offsets[lane] ^ offsets[0].wrapping_add(stride * lane as u32);
+/// The pattern of each half of a warp, since the rows of many blocks are that wide.
+struct Rows {
+    /// The offset of its first enabled lane, or else of the other half's.
+    starts: [u32; 2],
+    /// The enabled lanes whose elements follow that one's in a row, and those that have the same.
+    in_row: LaneMask,
+    at_start: LaneMask,
+}
+
+impl Rows {
+    #[inline(always)]
+    fn of(offsets: &Lanes, bytes: u32, enabled: LaneMask) -> Self {
+        let firsts = [
+            enabled.trailing_zeros(),
+            (enabled.rotate_right(HALF as u32).trailing_zeros() + HALF as u32) % WARP_SIZE as u32,
+        ];
+        let starts = [offsets.0[firsts[0] as usize % WARP_SIZE], offsets.0[firsts[1] as usize]];
+        let origins = [starts[0].wrapping_sub(firsts[0] * bytes), starts[1].wrapping_sub(firsts[1] * bytes)];
+        let in_row = lanes_where(|lane| offsets.0[lane].wrapping_sub(lane as u32 * bytes) == origins[lane / HALF]);
+        let at_start = lanes_where(|lane| offsets.0[lane] == starts[lane / HALF]);
+        Self { starts, in_row: in_row & enabled, at_start: at_start & enabled }
     }
-    strays == 0
 }
 
 /// Writes `bytes` at each enabled lane's offset. The highest lane on an address wins.
@@ -92,17 +105,15 @@ fn scatter_words<const COUNT: usize>(memory: &mut [u8], offsets: &Lanes, enabled
             *word = value.0[lane].to_le_bytes();
         }
     };
-    for (half, offsets) in offsets.0.as_chunks::<HALF>().0.iter().enumerate() {
-        let lanes = enabled >> (half * HALF) & 0xffff;
-        if lanes == 0xffff && has_stride(offsets, bytes) {
-            let row = &mut elements[(offsets[0] / bytes) as usize..][..HALF];
-            for (lane, element) in row.iter_mut().enumerate() {
+    let Rows { starts, in_row, .. } = Rows::of(offsets, bytes, enabled);
+    for (half, start) in starts.into_iter().enumerate() {
+        let all = 0xffff << (half * HALF);
+        if in_row & all == all {
+            for (lane, element) in elements[(start / bytes) as usize..][..HALF].iter_mut().enumerate() {
                 write(element, half * HALF + lane);
             }
         } else {
-            for lane in lanes_of(lanes) {
-                write(&mut elements[(offsets[lane % HALF] / bytes) as usize], half * HALF + lane);
-            }
+            lanes_of(enabled & all).for_each(|lane| write(&mut elements[(offsets.0[lane] / bytes) as usize], lane));
         }
     }
 }

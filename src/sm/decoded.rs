@@ -2,8 +2,8 @@
 
 use crate::counters::{Pipe, Stall};
 use crate::isa::{
-    ADDRESS_SOURCES, AccessKind, Atomic, Bulk, Class, Compute, Control, Destination, Instruction, Kernel, Mbarrier,
-    Operation, Place, Source, Space,
+    ADDRESS_SOURCES, AccessKind, Atomic, Bulk, Class, Common, Compute, Control, Destination, Instruction, Kernel,
+    Mbarrier, Operation, Place, Source, Space,
 };
 use crate::model::Model;
 use crate::sm::cores::collectors::collected_registers;
@@ -49,6 +49,7 @@ pub struct Decoded {
     pub read_window: u32,
     pub reads: BankReads,
     pub transfer: Transfer,
+    pub common: Option<Common>,
     pub instruction: Instruction,
     /// Under a hardware scoreboard, its registers.
     pub hazards: Option<Hazards>,
@@ -139,6 +140,7 @@ impl Decoded {
             constant,
             read_window: occupies[0].max(model.registers.read_cycles as u32),
             transfer: Transfer::of(instruction),
+            common: None,
             instruction: instruction.clone(),
             hazards: scoreboard.then(|| Hazards::new(kernel, instruction)),
             // PTX has no register numbers of its own, and queued instructions read when a port is idle.

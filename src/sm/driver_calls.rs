@@ -60,6 +60,13 @@ impl DriverCalls {
         calls
     }
 
+    /// Drops the calls that wait, and says whether there were any.
+    pub fn forget(&mut self) -> bool {
+        let Mailbox { calls, answers } = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        answers.clear();
+        calls.drain(..).count() > 0
+    }
+
     pub fn answer(&self, call: &DriverCall, answers: Answers) {
         self.open().answers.insert(call.caller(), Some(answers));
     }

@@ -35,7 +35,7 @@ impl Frozen {
             model: model.clone(),
             shared_banks: Banks::new(&model.shared),
             l1_banks: Banks::new(&Shared::of_l1()),
-            recent: RecentLines::new(address_map.partitions),
+            recent: RecentLines::new(model, address_map.partitions),
             address_map,
             memory: DeviceMemory::new(u64::from(model.dram.megabytes) << 20),
             textures: Vec::new(),
@@ -48,7 +48,7 @@ impl Frozen {
 
     /// Drops what kernels have printed or asked of the driver, and says whether there was any.
     pub fn forget_calls(&mut self) -> bool {
-        let has_printed = self.printed.get_mut().is_ok_and(|printed| !std::mem::take(printed).is_empty());
-        !std::mem::take(&mut self.driver).take_calls().is_empty() || has_printed
+        let has_printed = self.printed.get_mut().is_ok_and(|printed| printed.drain(..).count() > 0);
+        self.driver.forget() || has_printed
     }
 }

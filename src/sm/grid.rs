@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::banks::Trial;
-use crate::isa::{Constants, Feature, INSTRUCTION_BYTES, Kernel, Lanes, WARP_SIZE};
+use crate::isa::{Common, Constants, Feature, INSTRUCTION_BYTES, Kernel, Lanes, WARP_SIZE};
 use crate::memory::{LINE_BYTES, Line};
 use crate::model::Model;
 use crate::sm::decoded::Decoded;
@@ -83,7 +83,6 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(model: &Model, number: usize, kernel: Arc<Kernel>, shape: Shape, constants: Constants) -> Self {
-        let scoreboard = model.sm.scoreboard || kernel.target.is_none();
         let indices = |warp: u32, axis: usize| {
             Lanes(std::array::from_fn(|lane| {
                 coordinates(u64::from(warp) * WARP_SIZE as u64 + lane as u64, shape.block)[axis]
@@ -98,16 +97,23 @@ impl Grid {
             trial: None,
             has_clusters: shape.cluster_blocks() > 1 || kernel.needs(Feature::Clusters),
             stack_bytes: (kernel.stack_bytes + model.sm.stack_bytes).next_multiple_of(16),
-            decoded: kernel
-                .code
-                .iter()
-                .map(|instruction| Decoded::new(model, &kernel, instruction, scoreboard))
-                .collect(),
-            scoreboard_entries: if scoreboard { Hazards::scoreboard_entries(&kernel) } else { 0 },
+            decoded: Arc::default(),
+            scoreboard_entries: 0,
             thread_indices: (0..shape.warps()).map(|warp| [0, 1, 2].map(|axis| indices(warp, axis))).collect(),
             constants,
             kernel,
         }
+    }
+
+    /// Adds what only timing needs.
+    pub fn timed(self, model: &Model) -> Self {
+        let (kernel, scoreboard) = (&self.kernel, model.sm.scoreboard || self.kernel.target.is_none());
+        let decode = |instruction| Decoded {
+            common: Common::of(instruction, &self.constants),
+            ..Decoded::new(model, kernel, instruction, scoreboard)
+        };
+        let scoreboard_entries = if scoreboard { Hazards::scoreboard_entries(kernel) } else { 0 };
+        Self { decoded: kernel.code.iter().map(decode).collect(), scoreboard_entries, ..self }
     }
 
     /// Those of its code and its constants.

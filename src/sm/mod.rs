@@ -35,4 +35,4 @@ pub use frozen::Frozen;
 pub use grid::{Grid, Shape, coordinates};
 pub use local::peer_port::{Notice, PeerRequest};
 pub use sync::block_slots::{BlockEnd, BlockStart};
-pub use untimed::{Executed, Halt, Pace, Untimed};
+pub use untimed::{Ahead, Executed, Halt, Pace, Untimed};

@@ -63,7 +63,8 @@ impl Bench {
 
         let kernel = Kernel { code: vec![Instruction::new(Operation::Nop, Class::Other); 1024], ..Kernel::default() };
         let shape = Shape { grid: [1; 3], block: [1; 3], cluster: [1; 3], shared_bytes: 0, carve_out_bytes: 0 };
-        let mut grid = Grid::new(&policies.model, 0, Arc::new(kernel), shape, Constants::default());
+        let mut grid =
+            Grid::new(&policies.model, 0, Arc::new(kernel), shape, Constants::default()).timed(&policies.model);
         (grid.code_line, grid.bank_lines) =
             (READ_ONLY_LINES, (1..=4).map(|bank| READ_ONLY_LINES + 1024 * bank).collect());
         let frozen = Frozen { grids: vec![grid], ..Frozen::new(&policies) };

@@ -18,6 +18,7 @@ mod racecheck;
 mod ranking;
 mod release;
 mod running;
+mod sampling;
 mod scenarios;
 mod shortcuts;
 mod signals;

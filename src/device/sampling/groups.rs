@@ -13,14 +13,20 @@ use crate::counters::Counters;
 use crate::device::repeats::{Digest, digest};
 use crate::device::streams::Admitted;
 use crate::device::{LaunchReport, Ticket};
-use crate::memory::{LINE_BYTES, spread};
+use crate::memory::{Footprint, LINE_BYTES, spread};
 use crate::model::Model;
 use crate::sm::Executed;
 
-/// The relative variance of a kernel's launches, until they have shown theirs.
-const ASSUMED_VARIANCE: f64 = 0.03 * 0.03;
-/// However alike they seem, the launches since the last timed one may have at most about this share of their kernel's cycles.
+/// The relative deviation of a kernel's launches, until they have shown theirs.
+const ASSUMED_DEVIATION: f64 = 0.03;
+/// However alike they seem, a kernel's launches go untimed for no more than this share of its cycles so far, nor for more than
+/// this many times the root of their number.
 const MOST_UNWATCHED: f64 = 0.7;
+const GAP_ROOTS: f64 = 4.0;
+/// The launches of a kernel that wait in the queue count as done, each at this share of the present one.
+const QUEUED_SHARE: f64 = 0.5;
+/// The distance up to which a new group borders on an old one.
+const NEIGHBOURS: f64 = 0.55;
 /// Roughly what a lone warp takes for an instruction. Only the ratios of similar costs matter.
 const INSTRUCTION_CYCLES: f64 = 16.0;
 
@@ -28,8 +34,7 @@ const INSTRUCTION_CYCLES: f64 = 16.0;
 #[derive(Clone, Copy)]
 pub struct Profile {
     executed: Executed,
-    /// The distinct lines that it used.
-    footprint: u64,
+    footprint: Footprint,
     /// The sum of what issue, the L1, DRAM, the start of blocks and latency would each take alone.
     cost: f64,
 }
@@ -90,14 +95,14 @@ impl Load {
 }
 
 impl Profile {
-    pub fn new(executed: Executed, footprint: u64, admitted: &Admitted, model: &Model) -> Self {
+    pub fn new(executed: Executed, footprint: Footprint, admitted: &Admitted, model: &Model) -> Self {
         let Executed { blocks, instructions, longest_warp, slept, lines } = executed;
         let on_busiest_sm = blocks.div_ceil(model.sm.count.into());
         let waves = on_busiest_sm.div_ceil(admitted.occupancy.blocks_per_sm.into());
         let mean_warp = instructions as f64 / (blocks * u64::from(admitted.occupancy.warps_per_block)) as f64;
         let of_sms = instructions as f64 / f64::from(model.sm.schedulers) + lines as f64;
         let cost = of_sms * on_busiest_sm as f64 / blocks as f64
-            + (footprint * u64::from(LINE_BYTES)) as f64 / model.dram_bytes_per_cycle()
+            + (footprint.lines * u64::from(LINE_BYTES)) as f64 / model.dram_bytes_per_cycle()
             + blocks as f64 / model.launch.blocks_per_cycle
             + INSTRUCTION_CYCLES * (longest_warp as f64 + (waves - 1) as f64 * mean_warp)
             + (slept + model.dram.latency) as f64;
@@ -109,10 +114,19 @@ impl Profile {
     }
 
     /// Each measure, with the amount of it that makes no difference.
-    fn measures(&self) -> [(f64, f64); 6] {
+    fn measures(&self) -> [(f64, f64); 7] {
         let Executed { blocks, instructions, longest_warp, slept, lines } = self.executed;
-        [(blocks, 8), (instructions, 1000), (longest_warp, 16), (slept, 1000), (lines, 200), (self.footprint, 200)]
-            .map(|(amount, slack)| (amount as f64, f64::from(slack)))
+        let Footprint { lines: distinct, new_sectors } = self.footprint;
+        [
+            (blocks, 8),
+            (instructions, 1000),
+            (longest_warp, 16),
+            (slept, 1000),
+            (lines, 200),
+            (distinct, 200),
+            (new_sectors, 200 + distinct / 32),
+        ]
+        .map(|(amount, slack)| (amount as f64, slack as f64))
     }
 
     fn is_near(&self, other: &Self) -> bool {
@@ -135,8 +149,10 @@ impl Family {
         self.nearest(profile).filter(|&group| self.groups[group].first.is_near(profile))
     }
 
-    pub fn variance_of(&self, group: usize) -> f64 {
-        self.groups[group].spread.variance(self.spread.variance(ASSUMED_VARIANCE))
+    /// A few launches can agree by luck, so no group counts as steadier than its family.
+    pub fn variance_of(&self, group: usize, assumed_deviation: f64) -> f64 {
+        let pooled = self.spread.variance(assumed_deviation.powi(2));
+        self.groups[group].spread.variance(pooled).max(pooled)
     }
 
     /// Shares a group's open launches between its anchor and a later one.
@@ -171,9 +187,16 @@ impl Sampler {
         self.families.entry(admitted.family()).or_insert_with(new)
     }
 
-    /// Returns the cycles of a rehearsed launch from its first block on, unless it is to be timed.
-    pub fn estimate(&mut self, ticket: Ticket, admitted: &Admitted, profile: Profile, model: &Model) -> Option<u64> {
-        let Some(group) = self.untimed_group(admitted, &profile) else {
+    /// Returns the cycles of a rehearsed launch from its first block on, unless it is to be timed. So many more
+    /// of its kernel are `queued`.
+    pub fn estimate(
+        &mut self,
+        ticket: Ticket,
+        admitted: &Admitted,
+        (profile, queued): (Profile, usize),
+        model: &Model,
+    ) -> Option<u64> {
+        let Some(group) = self.untimed_group(admitted, &profile, QUEUED_SHARE * queued as f64) else {
             self.chosen = Some((ticket, admitted.family(), profile));
             return None;
         };
@@ -187,19 +210,23 @@ impl Sampler {
         Some((cycles + throttled_rate * profile.cost) as u64)
     }
 
-    fn untimed_group(&self, admitted: &Admitted, profile: &Profile) -> Option<usize> {
+    fn untimed_group(&self, admitted: &Admitted, profile: &Profile, coming: f64) -> Option<usize> {
         let family = self.families.get(&admitted.family())?;
         if let Some(given) = self.sample.given_for(admitted.number()) {
             return family.group_of(profile).or(family.nearest(profile)).filter(|_| given.is_none());
         }
         let group = family.group_of(profile)?;
-        let (Group { anchor, open, .. }, all) = (&family.groups[group], self.so_far.cycles);
+        let Group { anchor, open, .. } = &family.groups[group];
+        let ahead = coming * profile.cost * family.anchors[*anchor].rate;
+        let (own, all) = (family.cycles + ahead, self.so_far.cycles + ahead);
         // Uneven gaps keep the sample out of step with the program's loops.
         let jitter = 0.8 + spread(*anchor as u32, 1, 256) as f64 / 640.0;
         let leaning = (open.cost + profile.cost) * family.anchors[*anchor].rate * jitter;
         // If each anchor keeps to this, their variances add up to no more than the bound allows.
-        let is_sure = leaning * family.variance_of(group) <= (self.sample.bound / DEVIATIONS).powi(2) * all;
-        let is_watched = leaning <= (MOST_UNWATCHED * family.cycles).max(self.sample.bound * all);
+        let is_sure =
+            leaning * family.variance_of(group, ASSUMED_DEVIATION) <= (self.sample.bound / DEVIATIONS).powi(2) * all;
+        let unwatched = MOST_UNWATCHED.min(GAP_ROOTS / (family.untimed as f64 + coming).sqrt());
+        let is_watched = leaning <= (unwatched * own).max(self.sample.bound * all);
         (is_sure && is_watched).then_some(group)
     }
 
@@ -226,12 +253,16 @@ impl Sampler {
         family.anchors.push(Anchor { ticket, group, own, carried, rate, throttled_rate });
         // A launch that has drifted out of a group is the last word on that too.
         let is_next = |&last: &usize| {
-            family.groups.get(last).is_some_and(|last| last.open.cost > 0.0 && last.first.distance(&profile) < 0.4)
+            family
+                .groups
+                .get(last)
+                .is_some_and(|last| last.open.cost > 0.0 && last.first.distance(&profile) < NEIGHBOURS)
         };
         if let Some(before) = known.or(Some(family.last_group).filter(is_next)) {
             let ratio = rate / family.anchors[family.groups[before].anchor].rate;
-            family.groups[before].spread.add(ratio);
-            family.spread.add(ratio);
+            let between = family.groups[before].open.cost / profile.cost;
+            family.groups[before].spread.add(ratio, between);
+            family.spread.add(ratio, between);
             family.close(before, anchor);
         }
         match known {

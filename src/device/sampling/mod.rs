@@ -67,6 +67,6 @@ impl Sample {
 
 /// Whether two amounts are near enough for one to be estimated from the other. Below `slack` all are.
 fn are_near(first: f64, second: f64, slack: f64) -> bool {
-    const NEAR: f64 = 4.0 / 3.0;
+    const NEAR: f64 = 1.5;
     first.max(second) + slack <= NEAR * (first.min(second) + slack)
 }

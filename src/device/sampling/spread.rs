@@ -7,17 +7,22 @@ pub const DEVIATIONS: f64 = 1.96;
 #[derive(Clone, Copy, Default)]
 pub struct Spread {
     squares: f64,
-    count: f64,
+    weights: f64,
+    squared_weights: f64,
 }
 
 impl Spread {
-    /// Takes a launch's cycles over those that the one before it foretold.
-    pub fn add(&mut self, ratio: f64) {
-        (self.squares, self.count) = (self.squares + ratio.ln().powi(2) / 2.0, self.count + 1.0);
+    /// Takes a launch's cycles over those that an earlier one foretold. Neighbours agree too easily, so the more launches lie
+    /// `between` the two, the more it counts.
+    pub fn add(&mut self, ratio: f64, between: f64) {
+        let weight = (1.0 + between).sqrt();
+        self.squares += weight * ratio.ln().powi(2) / 2.0;
+        (self.weights, self.squared_weights) = (self.weights + weight, self.squared_weights + weight * weight);
     }
 
     /// The relative variance of one launch. What was assumed beforehand counts as one difference.
     pub fn variance(&self, assumed: f64) -> f64 {
-        (assumed + self.squares) / (1.0 + self.count)
+        let each = self.weights / self.squared_weights.max(1.0);
+        (assumed + each * self.squares) / (1.0 + each * self.weights)
     }
 }

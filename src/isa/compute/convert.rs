@@ -1,7 +1,7 @@
 //! Conversions between number types.
 
-use super::{FloatMode, Format, Number, Operands, QUIET_DOUBLE, Rounding, SIGN, extend, whole_to_word};
-use crate::isa::{Lanes, WARP_SIZE, each_lane, vectorised};
+use super::{FloatMode, Format, Number, Operands, QUIET_DOUBLE, Rounding, SIGN, extend, single, whole_to_word};
+use crate::isa::{Lanes, WARP_SIZE, each_lane, lanes_where, vectorised};
 
 /// `F2F`, `F2I`, `I2F`, `I2I` and `FRND`: `a -> d`, either being two words if 64 bits wide.
 /// A float source may be negated or made absolute. Integer results saturate and fill their word.
@@ -40,12 +40,22 @@ type Values = [f64; WARP_SIZE];
 vectorised! {
     pub(super) fn convert(conversion: &Convert, operands: &mut Operands) {
         let Convert { from, to, mode, integral, position } = *conversion;
+        let is_plain = mode == FloatMode::NEAREST && !integral && position == 0;
         let mut values = match from {
             Number::Integer { bits: 64, signed } => return convert_long(conversion, signed, operands),
             Number::Integer { bits: 32, signed: true }
                 if to == Number::Float(Format::F32) && mode == FloatMode::default() =>
             {
                 return operands.map(|_, [a]| (a.cast_signed() as f32).to_bits());
+            }
+            // Code that has a double literal among floats is full of these two.
+            Number::Float(Format::F64) if is_plain && to == Number::Float(Format::F32) && has_no_nan(&operands.double(0)) => {
+                let values = operands.double(0);
+                return operands.write(0, &Lanes::from_fn(|lane| (values[lane] as f32).to_bits()));
+            }
+            Number::Float(Format::F32) if is_plain && to == Number::Float(Format::F64) && has_no_nan(&single(0, false, operands)) => {
+                let values = single(0, false, operands);
+                return operands.write_wide(0, &each_lane(|lane| f64::from(values[lane]).to_bits()));
             }
             Number::Float(Format::F64) => operands.double(0),
             _ => read(from, 0, position.into(), mode.flush, operands),
@@ -55,6 +65,11 @@ vectorised! {
         }
         write(conversion, &values, operands);
     }
+}
+
+#[inline(always)]
+fn has_no_nan<T: PartialOrd>(values: &[T; WARP_SIZE]) -> bool {
+    lanes_where(|lane| values[lane].partial_cmp(&values[lane]).is_none()) == 0
 }
 
 /// A 64-bit integer does not fit an f64, so it is rounded on the way in.

@@ -48,6 +48,8 @@ impl Modifier {
 }
 
 impl FloatMode {
+    pub const NEAREST: Self = Self { rounding: Rounding::Nearest, flush: false, saturate: false, scale: 0 };
+
     /// Rounds, flushes and saturates a result.
     #[inline(always)]
     pub fn finish(self, format: Format, value: f64) -> u32 {

@@ -6,6 +6,7 @@
 //! source carries its modifier on both words.
 
 mod bits;
+mod common;
 mod compare;
 mod convert;
 mod double;
@@ -23,6 +24,7 @@ mod warpgroup;
 
 pub use self::half::*;
 pub use bits::*;
+pub use common::Common;
 pub use compare::*;
 pub use convert::*;
 pub use double::*;
@@ -91,23 +93,16 @@ impl Compute {
 }
 
 vectorised! {
-    fn run(compute: &Compute, instruction: &Instruction, registers: &mut Registers, constants: &Constants, enabled: LaneMask) {
-        compute.execute_in_line(instruction, registers, constants, enabled);
-    }
-}
-
-impl Compute {
-    /// For a vectorised caller. The commonest families are inlined; the others choose their vector instructions themselves.
-    #[inline(always)]
-    pub fn execute_in_line(
-        &self,
+    /// The commonest families are inlined here; the others choose their vector instructions themselves.
+    fn run(
+        compute: &Compute,
         instruction: &Instruction,
         registers: &mut Registers,
         constants: &Constants,
         enabled: LaneMask,
     ) {
         let operands = &mut Operands::new(instruction, registers, constants, enabled);
-        match self {
+        match compute {
             Compute::Move => copy(operands),
             Compute::Select => select(operands),
             Compute::Integer(operation) => integer::execute(operation, operands),

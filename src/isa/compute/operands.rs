@@ -3,11 +3,17 @@
 use std::mem::MaybeUninit;
 
 use super::Combine;
-use crate::isa::{Constants, Instruction, LaneMask, Lanes, Modifier, Registers, WARP_SIZE, each_lane, ones_if};
+use crate::isa::{
+    Constants, Destination, Instruction, LaneMask, Lanes, Modifier, Predicate, Registers, Source, WARP_SIZE, each_lane,
+    ones_if,
+};
 
 /// Reads sources and writes destinations by their index in the instruction.
 pub struct Operands<'a> {
-    instruction: &'a Instruction,
+    sources: &'a [Source],
+    destinations: &'a [Destination],
+    predicate_sources: &'a [Predicate],
+    predicate_destinations: &'a [Predicate],
     registers: &'a mut Registers,
     constants: &'a Constants,
     pub enabled: LaneMask,
@@ -21,39 +27,52 @@ impl<'a> Operands<'a> {
         constants: &'a Constants,
         enabled: LaneMask,
     ) -> Self {
-        Self { instruction, registers, constants, enabled }
+        let Instruction { sources, destinations, predicate_sources, predicate_destinations, .. } = instruction;
+        Self::of(sources, destinations, [predicate_sources, predicate_destinations], registers, constants, enabled)
+    }
+
+    #[inline(always)]
+    pub fn of(
+        sources: &'a [Source],
+        destinations: &'a [Destination],
+        [predicate_sources, predicate_destinations]: [&'a [Predicate]; 2],
+        registers: &'a mut Registers,
+        constants: &'a Constants,
+        enabled: LaneMask,
+    ) -> Self {
+        Self { sources, destinations, predicate_sources, predicate_destinations, registers, constants, enabled }
     }
 
     #[inline(always)]
     pub fn source_count(&self) -> usize {
-        self.instruction.sources.len()
+        self.sources.len()
     }
 
     #[inline(always)]
     pub fn destination_count(&self) -> usize {
-        self.instruction.destinations.len()
+        self.destinations.len()
     }
 
     #[inline(always)]
     pub fn writes_predicates(&self) -> bool {
-        !self.instruction.predicate_destinations.is_empty()
+        !self.predicate_destinations.is_empty()
     }
 
     #[inline(always)]
     pub fn modifier(&self, index: usize) -> Modifier {
-        self.instruction.sources[index].modifier
+        self.sources[index].modifier
     }
 
     /// A source without its modifier.
     #[inline(always)]
     pub fn word(&self, index: usize) -> Lanes {
-        self.registers.read(self.instruction.sources[index].place, self.constants)
+        self.registers.read(self.sources[index].place, self.constants)
     }
 
     /// The first sources without their modifiers, uncopied; `spare` comes from [`spare`].
     #[inline(always)]
     pub fn words<'s, const N: usize>(&'s self, spare: &'s mut [MaybeUninit<Lanes>; N]) -> [&'s [u32; WARP_SIZE]; N] {
-        let sources = &self.instruction.sources[..N];
+        let sources = &self.sources[..N];
         let mut words = [&[0; WARP_SIZE]; N];
         for (index, spare) in spare.iter_mut().enumerate() {
             words[index] = &self.registers.borrow(sources[index].place, self.constants, spare).0;
@@ -101,7 +120,7 @@ impl<'a> Operands<'a> {
     /// The lanes in which a predicate source holds; all or none, by `absent`, if it is left off.
     #[inline(always)]
     pub fn predicate(&self, index: usize, absent: bool) -> LaneMask {
-        match self.instruction.predicate_sources.get(index) {
+        match self.predicate_sources.get(index) {
             Some(&predicate) => self.registers.test(predicate),
             None => ones_if(absent),
         }
@@ -109,7 +128,7 @@ impl<'a> Operands<'a> {
 
     #[inline(always)]
     pub fn write(&mut self, index: usize, value: &Lanes) {
-        self.registers.write(self.instruction.destinations[index], value, self.enabled);
+        self.registers.write(self.destinations[index], value, self.enabled);
     }
 
     /// Writes the destinations at `index` and after it.
@@ -122,7 +141,7 @@ impl<'a> Operands<'a> {
     /// Writes a predicate destination, unless it is left off.
     #[inline(always)]
     pub fn set(&mut self, index: usize, value: LaneMask) {
-        if let Some(&predicate) = self.instruction.predicate_destinations.get(index) {
+        if let Some(&predicate) = self.predicate_destinations.get(index) {
             self.registers.set(predicate, value, self.enabled);
         }
     }

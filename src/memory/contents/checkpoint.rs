@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Allocation, DeviceMemory, Span};
 use crate::isa::{WARP_SIZE, lanes_where};
+use crate::memory::Addresses;
 
 const PAGE_BYTES: usize = 4096;
 /// So many untouched pages part an excerpt from the next, or from its allocation's edge.
@@ -54,13 +55,13 @@ fn pages_of(bytes: Range<usize>) -> Range<usize> {
 impl Span {
     /// Calls `each` with a byte of each page that it touches. An aligned access lies in one.
     #[inline(always)]
-    pub(super) fn for_each_page(&self, mut each: impl FnMut(Range<usize>)) {
-        let (mut left, page) = (self.lanes, |lane: usize| self.offsets.0[lane].wrapping_add(self.range.start as u32));
+    pub(super) fn for_each_page(&self, addresses: &Addresses, mut each: impl FnMut(Range<usize>)) {
+        let (mut left, shift) = (self.lanes, (self.range.start as u32).wrapping_sub(self.start));
         while left != 0 {
-            let first = left.trailing_zeros() as usize % WARP_SIZE;
-            let offset = self.range.start + self.offsets.0[first] as usize;
+            let first = addresses.low.0[left.trailing_zeros() as usize % WARP_SIZE];
+            let offset = self.range.start + first.wrapping_sub(self.start) as usize;
             each(offset..offset + 1);
-            left &= lanes_where(|lane| page(lane) ^ page(first) >= PAGE_BYTES as u32);
+            left &= lanes_where(|lane| addresses.low.0[lane].wrapping_add(shift) ^ offset as u32 >= PAGE_BYTES as u32);
         }
     }
 }

@@ -92,9 +92,7 @@ impl Slice {
     fn clean(&mut self, slot: usize, launch: u8, around: &mut Surroundings) {
         let state = self.lines.states[slot];
         self.write_back(self.lines.place_in(slot), state, launch, around);
-        self.lines.complete(slot, WHOLE_LINE);
-        let cleaned = &mut self.lines.states[slot];
-        (cleaned.valid, cleaned.dirty) = (cleaned.valid | state.partial, 0);
+        self.lines.clean(slot);
     }
 
     #[inline(always)]

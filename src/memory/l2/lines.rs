@@ -56,6 +56,8 @@ pub struct Found {
 pub struct Visit {
     pub line: Line,
     pub sectors: SectorMask,
+    /// The words that have been written of sectors that are not whole.
+    pub partial: u32,
     /// That of the SM which used it, or else its home.
     pub partition: u8,
     pub writes: bool,
@@ -256,19 +258,26 @@ impl Lines {
     }
 
     /// Leaves a line here at once. What it pushes out just goes.
-    pub fn visit(
-        &mut self,
-        place: Place,
-        Visit { line, sectors, writes, evict_first, .. }: Visit,
-    ) -> Option<(Place, LineState)> {
+    pub fn visit(&mut self, place: Place, visit: Visit) -> Option<(Place, LineState)> {
+        let Visit { line, sectors, partial, writes, evict_first, .. } = visit;
         let access = || CacheAccess { line: line.into(), is_write: writes, evict_first, ..CacheAccess::default() };
         let (found, evicted) = self.claim(place, evict_first, access);
         self.complete(found.slot, sectors);
         self.states[found.slot].valid |= sectors;
-        if let Some(oldest) = writes.then(|| self.mark_dirty(found, sectors)).flatten() {
-            self.complete(oldest, WHOLE_LINE);
-            self.states[oldest].dirty = 0;
+        if writes {
+            let bytes = ByteMask([partial; _]);
+            self.write(found, bytes).into_iter().for_each(|slot| self.clean(slot));
+            self.mark_dirty(found, sectors | bytes.sectors()).into_iter().for_each(|slot| self.clean(slot));
         }
         evicted
+    }
+
+    /// Notes that a line has been made whole where it was written, and written back.
+    #[inline(always)]
+    pub fn clean(&mut self, slot: usize) {
+        let partial = self.states[slot].partial;
+        self.complete(slot, WHOLE_LINE);
+        let state = &mut self.states[slot];
+        (state.valid, state.dirty) = (state.valid | partial, 0);
     }
 }

@@ -10,8 +10,8 @@ use super::{
     problem,
 };
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Constants, Instruction, LaneMask, Lanes, Mbarrier, Predicate, Space,
-    WARP_SIZE, abi, lanes_where, ones_if, vectorised,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Constants, Instruction, LaneMask, Lanes, Mbarrier, Place, Predicate,
+    Space, WARP_SIZE, abi, lanes_where, ones_if, vectorised,
 };
 use crate::memory::{Addresses, LineAccess, Words, split_by_half_warps};
 use crate::model::Coalescing;
@@ -219,8 +219,20 @@ impl Threads {
 
     #[inline(always)]
     pub(super) fn addresses(&self, instruction: &Instruction, access: Access, constants: &Constants) -> Addresses {
-        let (base, index) = (self.read(instruction, 0, constants), self.read(instruction, 2, constants));
         let (shift, offset) = (u32::from(access.shift) % u32::BITS, access.offset.cast_unsigned());
+        // Most are a pair of registers and an offset.
+        if let ([low, high, first, second, ..], 0, Space::Global | Space::Generic) =
+            (&instruction.sources[..], shift, access.space)
+            && let [Place::Register(low), Place::Register(high), Place::Immediate(0), Place::Immediate(0)] =
+                [low.place, high.place, first.place, second.place]
+        {
+            let (base, high) = (&self.registers.vector[usize::from(low)], &self.registers.vector[usize::from(high)]);
+            let (low, sign) = (Lanes::from_fn(|lane| base.0[lane].wrapping_add(offset)), ones_if(access.offset < 0));
+            let high =
+                Lanes::from_fn(|lane| high.0[lane].wrapping_add((low.0[lane] < offset).into()).wrapping_add(sign));
+            return Addresses { low, high };
+        }
+        let (base, index) = (self.read(instruction, 0, constants), self.read(instruction, 2, constants));
         let indexed = Lanes::from_fn(|lane| (base.0[lane] << shift).wrapping_add(index.0[lane]));
         let low = Lanes::from_fn(|lane| indexed.0[lane].wrapping_add(offset));
         if !matches!(access.space, Space::Global | Space::Generic) {

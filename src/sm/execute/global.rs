@@ -1,7 +1,8 @@
 //! Global memory as a functional launch reaches it: at once, or through a draft while other threads run other blocks.
 
 use super::Scratch;
-use crate::isa::{LaneMask, Lanes, WARP_SIZE};
+use crate::engine::warm_host_cache;
+use crate::isa::{LaneMask, Lanes};
 use crate::memory::{
     Addresses, ByteMask, Drafts, LINE_BYTES, LOCAL_LINES, Line, LineAccess, Moment, Words, coalesce, gather, scatter,
 };
@@ -84,7 +85,12 @@ impl Global<'_> {
     ) -> Option<()> {
         let memory = &self.frozen().memory;
         let span = memory.span(addresses, bytes, lanes).ok().filter(|span| span.lanes == lanes)?;
-        gather(memory.read(&span), &span.offsets, bytes, lanes, values);
+        gather(memory.read(&span), &span.offsets(addresses), bytes, lanes, values);
+        // The next block most often goes on where this one's rows end.
+        for lane in [lanes.trailing_zeros() as usize, lanes.ilog2() as usize] {
+            let offset = span.offset_of(addresses, lane).wrapping_add(LINE_BYTES);
+            warm_host_cache(memory.read(&span).as_ptr().wrapping_add(offset as usize));
+        }
         if let Hold::Shared(_, drafts) = &mut self.hold {
             coalesce(
                 &addresses.lines(),
@@ -125,7 +131,7 @@ impl Global<'_> {
         let span = self.frozen().memory.span(addresses, bytes, lanes).ok().filter(|span| span.lanes == lanes)?;
         match &mut self.hold {
             Hold::Sole(frozen) => {
-                scatter(frozen.memory.write(&span), &span.offsets, bytes, lanes, values);
+                scatter(frozen.memory.write(&span, addresses), &span.offsets(addresses), bytes, lanes, values);
                 if !matches!(self.notes, Notes::Nothing) {
                     coalesce(
                         &addresses.lines(),
@@ -147,7 +153,7 @@ impl Global<'_> {
                     |access| {
                         self.lines += 1;
                         let start =
-                            span.offsets.0[access.lanes.trailing_zeros() as usize % WARP_SIZE] & !(LINE_BYTES - 1);
+                            span.offset_of(addresses, access.lanes.trailing_zeros() as usize) & !(LINE_BYTES - 1);
                         let image =
                             drafts.write(access, self.wave.at_step(step), &frozen.memory.read(&span)[start as usize..]);
                         scatter(image, &within_line(addresses), bytes, access.lanes, values);
@@ -179,7 +185,8 @@ impl Global<'_> {
         self.lines += 1;
         match (&mut self.hold, &mut self.notes) {
             (Hold::Sole(frozen), Notes::Lines) => {
-                frozen.recent.note(access.line, access.sectors(), writes, self.partition, when)
+                let words = access.bytes.words();
+                frozen.recent.note(access.line, if writes { [0, words] } else { [words, 0] }, self.partition, when)
             }
             (Hold::Sole(_), Notes::Stores(stores)) if writes => stores.add(access),
             (Hold::Sole(_), _) => {}

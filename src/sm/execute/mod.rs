@@ -13,6 +13,7 @@ mod matrices;
 mod paths;
 mod product;
 mod remote;
+mod routes;
 mod run;
 mod spaces;
 mod special;
@@ -33,14 +34,15 @@ pub use flow::BARRIERS;
 pub use global::{Global, Hold, Notes, Stores};
 use paths::Paths;
 pub use remote::RemoteAccess;
-pub use run::{Route, Seat, run_warp};
+pub use routes::Routes;
+pub use run::{Seat, Stride, run_warp};
 use stack::Stack;
 pub use texture::TextureWork;
 pub use waits::{FailedTry, Phase as AwaitedPhase};
 
 use crate::isa::{
-    Barrier, Class, Constants, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE, abi,
-    lanes_of, lanes_where,
+    Barrier, Class, Common, Constants, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE,
+    abi, lanes_of, lanes_where,
 };
 use crate::memory::Journal;
 use crate::policy::WarpId;
@@ -245,12 +247,15 @@ impl Threads {
 
     /// Runs an instruction that is a function of registers alone, and is not the last.
     #[inline(always)]
-    pub fn compute(&mut self, instruction: &Instruction, enabled: LaneMask, grid: &Grid) {
+    pub fn compute(&mut self, instruction: &Instruction, common: &Option<Common>, enabled: LaneMask, grid: &Grid) {
         self.paths.pc += 1;
-        if let Operation::Compute(compute) = &instruction.operation
-            && enabled != 0
-        {
-            compute.execute(instruction, &mut self.registers, &grid.constants, enabled);
+        match (common, &instruction.operation) {
+            _ if enabled == 0 => {}
+            (Some(common), _) => common.execute(&mut self.registers, &grid.constants, enabled),
+            (_, Operation::Compute(compute)) => {
+                compute.execute(instruction, &mut self.registers, &grid.constants, enabled)
+            }
+            _ => {}
         }
     }
 
@@ -259,18 +264,12 @@ impl Threads {
     pub fn execute(&mut self, instruction: &Instruction, enabled: LaneMask, mut context: Context) -> Outcome {
         self.paths.pc += 1;
         let effect = self.perform_operation(instruction, enabled, &mut context)?;
-        self.check_end(effect, context.grid)?;
-        if context.grid.has_clusters && matches!(effect, Effect::Finished) {
-            self.arrive_at_cluster(true, &mut context);
-        }
-        Ok(effect)
-    }
-
-    #[inline(always)]
-    fn check_end(&self, effect: Effect, grid: &Grid) -> Outcome {
-        if self.paths.pc as usize >= grid.decoded.len() && !matches!(effect, Effect::Finished) {
+        if self.paths.pc as usize >= context.grid.kernel.code.len() && !matches!(effect, Effect::Finished) {
             let what = "runs past the end of the kernel's code".to_owned();
             return problem(FaultKind::IllegalInstruction, self.paths.active, what);
+        }
+        if context.grid.has_clusters && matches!(effect, Effect::Finished) {
+            self.arrive_at_cluster(true, &mut context);
         }
         Ok(effect)
     }

@@ -41,7 +41,7 @@ impl Job<'_> {
             match memory.span(self.addresses, self.bytes, left) {
                 Ok(span) => {
                     if self.work == Work::Load {
-                        gather(memory.read(&span), &span.offsets, self.bytes, span.lanes, values);
+                        gather(memory.read(&span), &span.offsets(self.addresses), self.bytes, span.lanes, values);
                     }
                     left &= !span.lanes;
                 }

@@ -12,17 +12,19 @@ impl Threads {
         enabled: LaneMask,
         context: &Context,
     ) -> Effect {
-        let same = |value: u64| [value as u32, (value >> 32) as u32].map(|word| Lanes([word; WARP_SIZE]));
-        let by_lane = |value: fn(u32) -> u32| [Lanes::from_fn(|lane| value(lane as u32)), Lanes::default()];
+        let by_lane = |value: fn(u32) -> u32| Lanes::from_fn(|lane| value(lane as u32));
         let nanoseconds = || (context.now as f64 * 1e3 / context.frozen.model.clock_mhz) as u64;
         let in_clusters = |axis: u8| {
             let (index, size) = (context.block.index[usize::from(axis)], context.grid.shape.cluster[usize::from(axis)]);
             (index / size, index % size)
         };
-        let values = match special {
-            Special::ThreadIndex(axis) => {
-                [context.grid.thread_indices[self.number as usize][usize::from(axis)], Lanes::default()]
-            }
+        let (mut high, grid) = (0, context.grid);
+        let mut same = |value: u64| {
+            high = (value >> 32) as u32;
+            Lanes([value as u32; WARP_SIZE])
+        };
+        let value = match special {
+            Special::ThreadIndex(axis) => grid.thread_indices[self.number as usize][usize::from(axis)],
             Special::BlockIndex(axis) => same(context.block.index[usize::from(axis)].into()),
             Special::ClusterIndex(axis) => same(in_clusters(axis).0.into()),
             Special::IndexInCluster(axis) => same(in_clusters(axis).1.into()),
@@ -43,7 +45,7 @@ impl Threads {
             Special::NanosecondsHigh => same(nanoseconds() >> 32),
             Special::Fixed(value) => same(value.into()),
         };
-        self.write(instruction, &values, enabled);
+        self.write(instruction, &[value, Lanes([high; WARP_SIZE])], enabled);
         Effect::None
     }
 }

@@ -121,7 +121,7 @@ fn issue(back: &mut BackEnd, context: &mut WarpContext) {
     if !decoded.is_plain {
         return issue_with_effect(back, context.reborrow(), decoded, enabled);
     }
-    context.warp.threads.compute(&decoded.instruction, enabled, context.grid);
+    context.warp.threads.compute(&decoded.instruction, &decoded.common, enabled, context.grid);
     let turn = back.dispatch(context, pc, decoded, [lanes, enabled], 1);
     if decoded.is_tracked {
         back.await_result(context, Issued { pc, decoded, turn }, Finisher::Pipe);

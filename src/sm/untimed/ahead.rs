@@ -6,6 +6,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use super::cluster::Cluster;
 use super::turn::Runner;
@@ -20,15 +21,38 @@ const THREAD_INSTRUCTIONS: u64 = 1 << 14;
 const BATCH_INSTRUCTIONS: u64 = 1 << 12;
 /// A thread takes no more clusters when its drafts have so many lines.
 const MOST_LINES: usize = 1 << 16;
+/// How much longer a draft takes than a cluster in its turn.
+const DRAFT_SLOWNESS: f64 = 1.15;
+const LONGEST_REST: u64 = 1 << 25;
 
 #[derive(Default)]
 pub struct Ahead {
-    pub threads: usize,
+    threads: usize,
     workers: Vec<Worker>,
     changed: Changed,
     /// After a round that went badly, clusters run in their turn up to this one, and for longer each time.
     resumes_at: u64,
     pause: u64,
+    /// Likewise after a round in which other threads were no help, as on a busy host: the instructions to run without them.
+    pub(super) rest: u64,
+    last_rest: u64,
+}
+
+impl Ahead {
+    pub fn for_launch(self, threads: usize) -> Self {
+        Self { threads, resumes_at: 0, pause: 0, ..self }
+    }
+
+    /// Takes the instructions and the time of this thread's part of a round, and of all of it.
+    fn judge(&mut self, own: (u64, Duration), all: (u64, Duration)) {
+        let [own, all] = [own, all].map(|(instructions, time)| instructions as f64 / time.as_secs_f64());
+        if all > DRAFT_SLOWNESS * own {
+            self.last_rest /= 2;
+        } else {
+            self.last_rest = (2 * self.last_rest).clamp(THREAD_INSTRUCTIONS, LONGEST_REST);
+            self.rest = self.last_rest;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -80,7 +104,7 @@ impl Untimed {
         let (plan, ahead, seat) = (&self.plan, &mut self.ahead, self.resident[0].seat);
         let size = u64::from(plan.grid.shape.cluster_blocks());
         let first = self.waiting.start / size;
-        if ahead.threads < 2 || first < ahead.resumes_at {
+        if ahead.threads < 2 || first < ahead.resumes_at || ahead.rest > 0 {
             return false;
         }
         let each = (self.executed.instructions * size / self.executed.blocks).max(1);
@@ -94,12 +118,16 @@ impl Untimed {
         let range = [first, first + count].map(AtomicU64::new);
         let work = |worker: &mut Worker| worker.work(plan, frozen, &range, BATCH_INSTRUCTIONS.div_ceil(each));
         let (own, others) = ahead.workers[..threads].split_at_mut(1);
+        let (start, before, mut own_time) = (Instant::now(), self.executed.instructions, Duration::ZERO);
         let done = thread::scope(|scope| {
             let others = Vec::from_iter(others.iter_mut().map(|worker| scope.spawn(|| work(worker))));
             let joined =
                 others.into_iter().map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            Vec::from_iter([work(&mut own[0])].into_iter().chain(joined))
+            let (begun, done) = (Instant::now(), work(&mut own[0]));
+            own_time = begun.elapsed();
+            Vec::from_iter([done].into_iter().chain(joined))
         });
+        let own = done[0].iter().map(|(_, (_, executed))| executed.instructions).sum();
         let drafted =
             done.into_iter().enumerate().flat_map(|(worker, done)| done.into_iter().map(move |one| (worker, one)));
         let mut drafted = Vec::from_iter(drafted);
@@ -110,6 +138,8 @@ impl Untimed {
         if was_cut_short || repeated > ended / 2 {
             self.ahead.pause = (2 * self.ahead.pause).max(count);
             self.ahead.resumes_at = first + ended + self.ahead.pause;
+        } else {
+            self.ahead.judge((own, own_time), (self.executed.instructions - before, start.elapsed()));
         }
         ended > 0
     }

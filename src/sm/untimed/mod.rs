@@ -11,12 +11,12 @@ mod turn;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use self::ahead::Ahead;
+pub use self::ahead::Ahead;
 use self::cluster::Cluster;
 use self::turn::Runner;
-use crate::memory::{Moment, spread};
+use crate::memory::{Footprint, Moment, spread};
 use crate::model::Model;
-use crate::sm::execute::{FaultKind, Global, Hold, Notes, Route};
+use crate::sm::execute::{FaultKind, Global, Hold, Notes, Routes};
 use crate::sm::frozen::Frozen;
 use crate::sm::grid::Grid;
 
@@ -51,7 +51,7 @@ pub struct Executed {
 /// What all host threads know of the launch.
 pub struct Plan {
     pub grid: Grid,
-    routes: Vec<Route>,
+    routes: Routes,
     sms: usize,
     /// The clusters that the card holds.
     capacity: usize,
@@ -70,7 +70,7 @@ pub struct Untimed {
     pub executed: Executed,
     pub notes: Notes,
     runner: Runner,
-    ahead: Ahead,
+    pub ahead: Ahead,
     /// In the order of their next turns.
     resident: VecDeque<Cluster>,
 }
@@ -111,7 +111,7 @@ impl Untimed {
         let (sm, waiting, (executed, runner, ahead, resident)) =
             (&model.sm, 0..grid.shape.blocks(), Default::default());
         let plan = Plan {
-            routes: Route::all(&grid),
+            routes: Routes::new(&grid),
             sms: sm.count as usize,
             capacity: (blocks_per_sm * sm.count).div_ceil(grid.shape.cluster_blocks()) as usize,
             grid,
@@ -123,10 +123,6 @@ impl Untimed {
         Self { plan, waiting, executed, notes: Notes::Nothing, runner, ahead, resident }
     }
 
-    pub fn use_threads(&mut self, threads: usize) {
-        self.ahead.threads = threads;
-    }
-
     /// Has it leave its lines, and those of its code, in [`Frozen::recent`]. Its first clusters would run in these partitions.
     pub fn note_lines(&mut self, frozen: &mut Frozen, partitions: Vec<u8>, is_tentative: bool) {
         let plan = &mut self.plan;
@@ -135,10 +131,10 @@ impl Untimed {
         let last = start.after_waves(plan.grid.shape.blocks().saturating_sub(1) / plan.capacity as u64);
         for line in plan.grid.read_only_lines() {
             for partition in 0..frozen.address_map.partitions as u8 {
-                frozen.recent.note(line, crate::memory::WHOLE_LINE, false, partition, last);
+                frozen.recent.note(line, [u32::MAX, 0], partition, last);
             }
         }
-        frozen.recent.footprint = 0;
+        frozen.recent.footprint = Footprint::default();
     }
 
     pub fn has_ended(&self) -> bool {
@@ -164,6 +160,7 @@ impl Untimed {
         let pace = self.runner.take_turn(&self.plan, cluster, &mut global);
         self.executed.add_turn(cluster, before, global.lines);
         self.notes = global.notes;
+        self.ahead.rest = self.ahead.rest.saturating_sub(cluster.instructions - before);
         match pace {
             Ok(Pace::Ended) if self.waiting.is_empty() && self.resident.len() > 1 => _ = self.resident.pop_front(),
             Ok(Pace::Running | Pace::Polling) => self.resident.rotate_left(1),

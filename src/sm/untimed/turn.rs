@@ -4,7 +4,7 @@ use super::cluster::{Cluster, State};
 use super::{Halt, Pace, Plan};
 use crate::isa::Operation;
 use crate::memory::Journal;
-use crate::sm::execute::{Effect, Global, Scratch, Seat, run_warp};
+use crate::sm::execute::{Effect, Global, Scratch, Seat, Stride, run_warp};
 use crate::sm::fault::{describe_fault, describe_lost_access};
 
 /// The instructions that a warp runs before it lets others, in case it is waiting for them.
@@ -63,18 +63,20 @@ impl Runner {
         global: &mut Global,
     ) -> Result<bool, Halt> {
         let (Plan { grid, routes, .. }, place) = (plan, cluster.seat * cluster.blocks.len() + rank);
-        let (sm, slot) = (place % plan.sms, place / plan.sms * cluster.blocks[rank].warps.len() + warp);
+        let (sm, slot) = if place < plan.sms {
+            (place, warp)
+        } else {
+            (place % plan.sms, place / plan.sms * cluster.blocks[rank].warps.len() + warp)
+        };
         let (until, mut has_yielded) = (cluster.blocks[rank].steps[warp] + WARP_TURN, false);
         loop {
             let block = &mut cluster.blocks[rank];
             let ((threads, state), steps) = (&mut block.warps[warp], block.steps[warp]);
-            let now = (plan.start + cluster.instructions + cluster.slept).wrapping_sub(steps);
+            let origin = (plan.start + cluster.instructions + cluster.slept).wrapping_sub(steps);
             let Self { journal, scratch } = self;
-            let mut seat =
-                Seat { grid, routes, now, steps, pc: 0, sm, slot, warp, block: &mut block.contents, journal, scratch };
-            let (outcome, pc) = (run_warp(threads, &mut seat, global, until), seat.pc);
-            cluster.instructions += seat.steps - steps;
-            block.steps[warp] = seat.steps;
+            let mut seat = Seat { grid, routes, origin, sm, slot, warp, block: &mut block.contents, journal, scratch };
+            let Stride { steps: reached, pc, outcome } = run_warp(threads, &mut seat, global, steps..until);
+            (cluster.instructions, block.steps[warp]) = (cluster.instructions + reached - steps, reached);
             let effect = outcome.map_err(|problem| {
                 Halt::Fault(problem.kind, describe_fault(grid, block.contents.index, warp as u32, pc, &problem))
             })?;
