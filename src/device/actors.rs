@@ -52,6 +52,10 @@ fn observer(recorder: &mut Option<Recorder>) -> Option<&mut (dyn Observer + 'sta
     recorder.as_mut().map(|recorder| recorder as _)
 }
 
+fn memory_log(options: &Options) -> Option<MemoryLog> {
+    options.memory_tap.as_ref().map(|tap| MemoryLog::new(&tap.wanted))
+}
+
 fn at_home<T>(actors: &mut [Option<Box<T>>]) -> impl Iterator<Item = &mut T> {
     actors.iter_mut().map(|actor| &mut **actor.as_mut().expect(AT_HOME))
 }
@@ -82,42 +86,55 @@ impl engine::Actor for Actor {
 
 impl Actors {
     pub fn new(frozen: &Frozen, policies: &Chosen, options: &Options) -> Self {
-        let (model, map, topology) = (&frozen.model, &frozen.address_map, Topology::new(&frozen.model));
-        let (count, sms_per_actor) =
-            (model.sm.count as usize, options.sms_per_actor.map_or(SmActor::SMS, NonZeroUsize::get));
-        let log = || options.memory_tap.as_ref().map(|tap| MemoryLog::new(&tap.wanted));
+        let (model, topology) = (&frozen.model, Topology::new(&frozen.model));
+        let sms_per_actor = options.sms_per_actor.map_or(SmActor::SMS, NonZeroUsize::get);
         let actor = |first: usize| {
-            let sms = SmActor::new(policies, first..count.min(first + sms_per_actor));
-            Some(Box::new(Observed { sms, recorder: Recorder::new(&options.recording, log()) }))
+            let sms = SmActor::new(policies, first..(first + sms_per_actor).min(model.sm.count as usize));
+            Some(Box::new(Observed { sms, recorder: Recorder::new(&options.recording, memory_log(options)) }))
         };
-        let sms: Vec<_> = (0..count).step_by(sms_per_actor).map(actor).collect();
+        let sms: Vec<_> = (0..model.sm.count as usize).step_by(sms_per_actor).map(actor).collect();
         let threads = options.threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let cluster = |number| Some(Box::new(ClusterActor::new(model, map, number, sms_per_actor)));
-        let shard = |number| {
-            let mut shard = ShardActor::new(policies, map, &topology, number);
-            shard.traffic.log = log();
-            Some(Box::new(shard))
-        };
-        Self {
-            threads: threads.min(sms.len() + map.shards),
+        let mut actors = Self {
+            threads: threads.min(sms.len() + frozen.address_map.shards),
             sms_per_actor,
             sms,
-            clusters: (0..topology.clusters).map(cluster).collect(),
-            shards: (0..map.shards).map(shard).collect(),
+            clusters: Vec::new(),
+            shards: Vec::new(),
             peers: PeerNetwork::new(model, &topology),
             issued_before: 0,
             clocks: Clocks::default(),
             topology,
             stopwatch: options.time_windows.then(Stopwatch::default),
+        };
+        actors.build_memory(frozen, policies, options);
+        actors
+    }
+
+    /// Builds the clusters and the shards, as from the epoch on.
+    fn build_memory(&mut self, frozen: &Frozen, policies: &Chosen, options: &Options) {
+        let (model, map) = (&frozen.model, &frozen.address_map);
+        let cluster = |number| Some(Box::new(ClusterActor::new(model, map, number, self.sms_per_actor)));
+        self.clusters = (0..self.topology.clusters).map(cluster).collect();
+        self.shards.clear();
+        for number in 0..map.shards {
+            let mut shard = ShardActor::new(policies, map, &self.topology, number);
+            shard.traffic.log = memory_log(options);
+            shard.begin_at(self.clocks.memory_cycle(frozen.epoch));
+            self.shards.push(Some(Box::new(shard)));
         }
     }
 
-    /// Takes the place of those that have run until cycle `now`.
-    pub fn succeed(&mut self, mut old: Self, now: u64) {
-        self.observed().zip(old.observed()).for_each(|(new, old)| new.recorder = old.recorder.take());
-        self.issued_before = old.issued();
-        (self.clocks, self.stopwatch) = (old.clocks, old.stopwatch);
-        at_home(&mut self.shards).for_each(|shard| shard.begin_at(self.clocks.memory_cycle(now)));
+    /// Puts new units in the place of those that have been used.
+    pub fn renew(&mut self, frozen: &Frozen, policies: &Chosen, options: &Options) {
+        let (count, each) = (frozen.model.sm.count as usize, self.sms_per_actor);
+        for (first, actor) in
+            (0..).step_by(each).zip(at_home(&mut self.sms)).filter(|(_, actor)| actor.sms.issued() > 0)
+        {
+            self.issued_before += actor.sms.issued();
+            actor.sms = SmActor::new(policies, first..count.min(first + each));
+        }
+        self.peers = PeerNetwork::new(&frozen.model, &self.topology);
+        self.build_memory(frozen, policies, options);
     }
 
     /// The warp instructions that the device has ever issued.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::actors::Actors;
 use super::dispatcher::Dispatcher;
 use super::modules::Modules;
-use super::{Engine, Refusal, Route, Transfer};
+use super::{Engine, Route, Transfer};
 use crate::memory::{LINE_BYTES, Line, Visit, WHOLE_LINE};
 use crate::model::Model;
 use crate::sm::Frozen;
@@ -72,33 +72,21 @@ pub fn pass_through_l2(transfer: &Transfer, frozen: &mut Frozen, actors: &mut Ac
 
 impl Engine {
     /// Comes before a timed launch, whose first block can start in cycle `earliest`.
-    pub(super) fn prepare_caches(
-        &mut self,
-        earliest: u64,
-        frozen: &mut Frozen,
-        modules: &mut Modules,
-    ) -> Result<(), Refusal> {
+    pub(super) fn prepare_caches(&mut self, earliest: u64, frozen: &mut Frozen, modules: &mut Modules) {
         if self.options.caches == Caches::Warm {
-            self.warm_caches(frozen);
-            return Ok(());
+            return self.warm_caches(frozen);
         }
         frozen.recent.clear();
-        let epoch = earliest.max(self.now).saturating_sub(frozen.model.launch.stream_overhead);
-        if self.streams.running.is_empty() && epoch > 0 {
-            return self.renew_units(epoch, frozen, modules);
-        }
         self.actors.empty_caches();
-        Ok(())
-    }
-
-    /// Puts new units in the place of all, so that a launch takes just as long as it would on its own.
-    fn renew_units(&mut self, epoch: u64, frozen: &mut Frozen, modules: &mut Modules) -> Result<(), Refusal> {
-        let policies = self.options.policies.choose(&frozen.model)?;
-        let old = std::mem::replace(&mut self.actors, Actors::new(frozen, &policies, &self.options));
-        self.actors.succeed(old, epoch);
-        (self.dispatcher, self.tallies, frozen.epoch) = (Dispatcher::new(&policies), policies.tallies, epoch);
-        modules.forget_lines();
-        Ok(())
+        let epoch = earliest.max(self.now).saturating_sub(frozen.model.launch.stream_overhead);
+        // On new units, a launch takes just as long as it would as the first.
+        if self.streams.running.is_empty() && epoch > 0 {
+            frozen.epoch = epoch;
+            self.actors.renew(frozen, &self.policies, &self.options);
+            self.dispatcher = Dispatcher::new(&self.policies);
+            self.policies.tallies.forget_dropped();
+            modules.forget_lines();
+        }
     }
 
     /// Leaves in the L2 and the TLBs what functional launches would have.

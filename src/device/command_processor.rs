@@ -78,7 +78,7 @@ impl Engine {
     ) -> Result<(), Refusal> {
         self.services.begin(ready.ticket, &admitted);
         let earliest = ready.cycle + admitted.overhead(&frozen.model);
-        self.prepare_caches(earliest, frozen, modules)?;
+        self.prepare_caches(earliest, frozen, modules);
         let grid = grid_of(&admitted, self.streams.launches, frozen, modules)?.timed(&frozen.model);
         self.begin_capture(&admitted, &grid, frozen, modules);
         let waves = self.sampler.as_ref().map(|sampler| {

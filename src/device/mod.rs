@@ -65,7 +65,7 @@ use crate::banks::Trial;
 use crate::memory::{BadAddress, BadAllocation};
 use crate::model::{Invalid, Model};
 use crate::observe::{MemoryTap, Recording};
-use crate::policy::{Policies, Tallies};
+use crate::policy::{Chosen, Policies};
 use crate::sm::{Ahead, Frozen};
 
 /// How a device is simulated. Only `caches`, `shortcuts`, `sample`, `capturer` and `trials` change a simulated result.
@@ -172,7 +172,7 @@ struct Engine {
     actors: Actors,
     streams: Streams,
     dispatcher: Dispatcher,
-    tallies: Tallies,
+    policies: Chosen,
     copies: CopyEngines,
     functional: Vec<Functional>,
     /// Goes from one of those to the next.
@@ -205,7 +205,7 @@ impl Device {
             actors: Actors::new(&frozen, &policies, options),
             streams: Streams::new(model, options.capturer.is_some()),
             dispatcher: Dispatcher::new(&policies),
-            tallies: policies.tallies,
+            policies,
             copies: CopyEngines::default(),
             functional: Vec::new(),
             ahead: Ahead::default(),

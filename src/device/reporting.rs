@@ -78,7 +78,7 @@ impl Engine {
             }
         }
         let report = LaunchReport {
-            policy_counters: self.tallies.take(),
+            policy_counters: self.policies.tallies.take(),
             conflicts_by_bank,
             instructions: Packed::new(&mut instructions),
             recorded,

@@ -104,10 +104,11 @@ impl ShardActor {
         let index = |partition: usize| partition * map.slices + map.shard_of(place.slice.into()).1;
         let home = &mut slices[index(place.home.into())].lines;
         let evicted = home.visit(place, visit).map(|(place, state)| (place, state.sharers));
-        let written = home
-            .peek(place)
-            .filter(|_| visit.writes)
-            .map(|slot| (place, std::mem::take(&mut home.states[slot].sharers)));
+        let kept = 1 << visit.partition;
+        let written = home.peek(place).filter(|_| visit.writes).map(|slot| {
+            let sharers = &mut home.states[slot].sharers;
+            (place, std::mem::replace(sharers, *sharers & kept) & !kept)
+        });
         for (place, sharers) in evicted.into_iter().chain(written) {
             lanes_of(sharers.into()).for_each(|partition| slices[index(partition)].lines.remove(place));
         }

@@ -32,6 +32,11 @@ impl Tallies {
         tally
     }
 
+    /// Closes those of the instances that are gone.
+    pub fn forget_dropped(&mut self) {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|(_, tally)| tally.is_shared());
+    }
+
     /// What all instances have counted since the last call.
     pub fn take(&mut self) -> IndexMap<String, u64> {
         let mut sums = IndexMap::new();

@@ -70,6 +70,10 @@ impl Counter {
 pub struct Tally(Arc<AtomicU64>);
 
 impl Tally {
+    pub(super) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// Counts so many more.
     #[inline]
     pub fn add(&self, count: u64) {

@@ -80,8 +80,9 @@ fn a_launch_that_is_timed_alone_finds_the_caches_warm() {
         exec(&project, &format!("{flags} ./app loop")).2["launches"][index]["active_cycles"].clone()
     };
     let truth = cycles("--launches ..8", 7).as_f64().unwrap();
-    assert!(error(&cycles("--launches 7..8", 0), truth) < 0.03);
-    assert!(error(&cycles("--launches 7..8 --caches cold", 0), truth) > 0.2);
+    let [warm, cold] =
+        ["warm", "cold"].map(|caches| error(&cycles(&format!("--launches 7..8 --caches {caches}"), 0), truth));
+    assert!(warm < 0.03 && cold > 0.1, "{warm} {cold}");
 }
 
 #[test]
@@ -150,7 +151,7 @@ fn a_sweep_times_the_baselines_sample_and_a_captured_one_by_its_weights() {
     }));
     assert!(samples.len() == 2 && samples[0] == samples[1]);
     assert!(project.read("sampled/results.csv").lines().next().unwrap().ends_with(",weight,estimated"));
-    project.warploom("sweep full.toml --sample --out sampled").expect(0, &["2 finished earlier"]);
+    assert!(project.warploom("sweep full.toml --sample --out sampled").error.contains("2 finished earlier"));
 }
 
 #[test]

@@ -11,8 +11,6 @@ use crate::device::{LaunchReport, Ticket};
 
 /// A timed launch finds the caches nearly as timed ones would have left them. This much of an error is common to all.
 const WARMING_DEVIATION: f64 = 0.005;
-/// The relative deviation that a kernel's launches may have, though the few that were timed show none.
-const FEARED_DEVIATION: f64 = 0.04;
 
 /// What a sampled program's launches would add up to if all were timed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -98,7 +96,7 @@ impl KernelEstimate {
     fn of_untimed(mut family: Family, reports: &mut [(Ticket, LaunchReport)], overhead: u64) -> Self {
         let (mut counters, mut variance) = (Counters::default(), 0.0);
         for (index, group) in family.groups.iter().enumerate() {
-            variance += group.squares * family.variance_of(index, FEARED_DEVIATION);
+            variance += group.squares * family.variance_of(index);
             family.anchors[group.anchor].carried.add(group.open, 1.0);
         }
         for anchor in &family.anchors {
@@ -106,9 +104,10 @@ impl KernelEstimate {
             let (report, (own, carried)) = (&mut reports[index].1, (anchor.own, anchor.carried));
             let scale = Scale { time: carried.cost / own.cost, work: carried.instructions / own.instructions };
             counters += &report.counters.scaled(scale);
-            variance += (carried.cost * anchor.rate).powi(2) * family.variance_of(anchor.group, FEARED_DEVIATION);
+            variance += (carried.cost * anchor.rate).powi(2) * family.variance_of(anchor.group);
             report.sampled.iter_mut().for_each(|sampled| sampled.weight += scale.time);
         }
+        variance *= family.spread.doubt();
         counters += &family.repeated;
         counters.cycles = counters.active_cycles + overhead * family.untimed;
         let common_deviation = WARMING_DEVIATION * counters.active_cycles as f64;

@@ -56,7 +56,7 @@ pub(super) struct Family {
     pub untimed: u64,
     /// Of the untimed launches that repeated a timed one exactly.
     pub repeated: Counters,
-    spread: Spread,
+    pub spread: Spread,
     cycles: f64,
     last_group: usize,
 }
@@ -150,8 +150,8 @@ impl Family {
     }
 
     /// A few launches can agree by luck, so no group counts as steadier than its family.
-    pub fn variance_of(&self, group: usize, assumed_deviation: f64) -> f64 {
-        let pooled = self.spread.variance(assumed_deviation.powi(2));
+    pub fn variance_of(&self, group: usize) -> f64 {
+        let pooled = self.spread.variance(ASSUMED_DEVIATION.powi(2));
         self.groups[group].spread.variance(pooled).max(pooled)
     }
 
@@ -223,8 +223,7 @@ impl Sampler {
         let jitter = 0.8 + spread(*anchor as u32, 1, 256) as f64 / 640.0;
         let leaning = (open.cost + profile.cost) * family.anchors[*anchor].rate * jitter;
         // If each anchor keeps to this, their variances add up to no more than the bound allows.
-        let is_sure =
-            leaning * family.variance_of(group, ASSUMED_DEVIATION) <= (self.sample.bound / DEVIATIONS).powi(2) * all;
+        let is_sure = leaning * family.variance_of(group) <= (self.sample.bound / DEVIATIONS).powi(2) * all;
         let unwatched = MOST_UNWATCHED.min(GAP_ROOTS / (family.untimed as f64 + coming).sqrt());
         let is_watched = leaning <= (unwatched * own).max(self.sample.bound * all);
         (is_sure && is_watched).then_some(group)

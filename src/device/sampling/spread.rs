@@ -22,7 +22,15 @@ impl Spread {
 
     /// The relative variance of one launch. What was assumed beforehand counts as one difference.
     pub fn variance(&self, assumed: f64) -> f64 {
-        let each = self.weights / self.squared_weights.max(1.0);
-        (assumed + each * self.squares) / (1.0 + each * self.weights)
+        (assumed + self.squares * self.weights / self.squared_weights.max(1.0)) / self.freedom()
+    }
+
+    /// By how much a variance from so few differences is to be raised: nearly the square of Student's t over the normal quantile.
+    pub fn doubt(&self) -> f64 {
+        1.0 + 2.5 / self.freedom()
+    }
+
+    fn freedom(&self) -> f64 {
+        1.0 + self.weights.powi(2) / self.squared_weights.max(1.0)
     }
 }
