@@ -209,8 +209,9 @@ impl RecentLines {
                 }));
             }
             if uses.len() > 4 * most {
-                uses.select_nth_unstable(3 * most);
-                uses.drain(..3 * most);
+                let surplus = uses.len() - most;
+                uses.select_nth_unstable(surplus - 1);
+                uses.drain(..surplus);
             }
         }
         uses.sort_unstable();

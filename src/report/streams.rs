@@ -27,6 +27,8 @@ pub(super) struct Spell {
     began: u64,
     pub from: u64,
     pub until: u64,
+    /// Whether only some of its waves were timed.
+    pub is_estimated: bool,
 }
 
 impl Report {
@@ -35,13 +37,26 @@ impl Report {
         let mut streams = BTreeMap::<usize, Vec<Spell>>::new();
         for launch in &self.launches {
             let (from, until) = (launch.end_cycle.saturating_sub(launch.counters.active_cycles), launch.end_cycle);
-            let spell =
-                Spell { name: launch.name.clone(), route: None, began: launch.start_cycle.min(from), from, until };
+            let spell = Spell {
+                name: launch.name.clone(),
+                route: None,
+                began: launch.start_cycle.min(from),
+                from,
+                until,
+                is_estimated: launch.is_estimated(),
+            };
             streams.entry(launch.stream).or_default().push(spell);
         }
         for copy in &self.copies {
             let (name, from) = (format!("{}, {}", copy.route, HumanBytes(copy.bytes)), copy.start_cycle);
-            let spell = Spell { name, route: Some(copy.route), began: from, from, until: from + copy.cycles };
+            let spell = Spell {
+                name,
+                route: Some(copy.route),
+                began: from,
+                from,
+                until: from + copy.cycles,
+                is_estimated: false,
+            };
             streams.entry(copy.stream).or_default().push(spell);
         }
         streams.values_mut().for_each(|spells| spells.sort_by_key(|spell| spell.from));

@@ -113,7 +113,8 @@ impl Report {
         for (stream, spells) in self.spells() {
             let tid = FIRST_STREAM_TRACK + stream;
             events.push(metadata("thread_name", tid, json!({"name": format!("stream {stream}")})));
-            events.extend(spells.into_iter().map(|Spell { name, route, from, until, .. }| {
+            events.extend(spells.into_iter().map(|Spell { name, route, from, until, is_estimated, .. }| {
+let name = if is_estimated { name + " (estimated)" } else { name };
                 let category = if route.is_some() { "copy" } else { "kernel" };
                 json!({"ph": "X", "cat": category, "name": name, "ts": from, "dur": until - from, "pid": pid, "tid": tid})
             }));

@@ -235,6 +235,9 @@ impl Scenario {
             let validated = self.on_device(&["buffer"], &table.buffer).and_then(|buffer| table.validate(buffer));
             validated.map_err(|flaw| flaw.under("textures", name))?;
         }
+        for (handle, object) in &self.texture_objects {
+            texture::validate_object(object).map_err(|flaw| flaw.under("texture_objects", handle))?;
+        }
         for (index, call) in self.launches.iter().enumerate() {
             if call.carve_out > Some(100) {
                 return Err(Flaw::new(&["carve_out"], "expected a percentage from 0 to 100").under("launch", index));

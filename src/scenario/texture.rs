@@ -5,7 +5,10 @@ use serde::{Deserialize, Deserializer};
 
 use super::call::shape;
 use super::{Array, Element, Flaw, Number};
-use crate::memory::texture::{AddressMode, BadTexture, Channel, Filter, Image, Layout, Sampler, Texture};
+use crate::memory::texture::{
+    AddressMode, BadTexture, Channel, Filter, Image, Layout, MAX_PITCH, MAX_VOLUME, Sampler, Texture,
+};
+use crate::memory::{GLOBAL_BASE, GLOBAL_BYTES};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -80,6 +83,18 @@ impl TextureTable {
         let mut integers = self.border.iter().flatten().filter(|_| !texture.reads_floats());
         integers.try_for_each(|&number| buffer.element.admit(number)).map_err(|problem| Flaw::new(&["border"], problem))
     }
+}
+
+/// Refuses in a `[texture_objects.HANDLE]` table what no call of the runtime could ask for.
+pub(super) fn validate_object(Texture { image, .. }: &Texture) -> Result<(), Flaw> {
+    let most_depth = if image.layout == Layout::Array { MAX_VOLUME[2] } else { 1 };
+    if !(1..=most_depth).contains(&image.depth) {
+        return Err(Flaw::new(&["image", "depth"], format!("expected a depth from 1 to {most_depth}")));
+    } else if image.pitch > MAX_PITCH.max(image.row_bytes()) {
+        return Err(Flaw::new(&["image", "pitch"], BadTexture::Pitch));
+    }
+    let is_global = (GLOBAL_BASE..GLOBAL_BASE + GLOBAL_BYTES).contains(&image.address);
+    is_global.then_some(()).ok_or_else(|| Flaw::new(&["image", "address"], "no buffer can lie there"))
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<[u32; 2]>, D::Error> {

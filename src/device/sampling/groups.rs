@@ -22,7 +22,7 @@ const ASSUMED_DEVIATION: f64 = 0.03;
 /// However alike they seem, a kernel's launches go untimed for no more than this share of its cycles so far, nor for more than
 /// this many times the root of their number.
 const MOST_UNWATCHED: f64 = 0.7;
-const GAP_ROOTS: f64 = 4.0;
+const GAP_ROOTS: f64 = 6.0;
 /// The launches of a kernel that wait in the queue count as done, each at this share of the present one.
 const QUEUED_SHARE: f64 = 0.5;
 /// The distance up to which a new group borders on an old one.

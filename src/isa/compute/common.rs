@@ -31,6 +31,8 @@ enum Form {
     Add,
     ModifiedAdd,
     MultiplyAdd,
+    ModifiedMultiplyAdd,
+    UnsignedMultiplyHigh,
     SignedMultiplyWide,
     UnsignedMultiplyWide,
     ShiftAdd(u8),
@@ -109,11 +111,16 @@ impl Form {
                     Self::UnsignedMultiplyWide
                 }
             }
+            (
+                Compute::Integer(Integer::MultiplyWide { signed: false }),
+                [Destination::Discard, Destination::Register(_)],
+            ) if is_plain => Self::UnsignedMultiplyHigh,
             (_, [Destination::Register(_)]) => match (compute, is_plain) {
                 (Compute::Move, _) => Self::Move,
                 (Compute::Integer(Integer::Add), true) => Self::Add,
                 (Compute::Integer(Integer::Add), false) => Self::ModifiedAdd,
                 (Compute::Integer(Integer::MultiplyAdd), true) => Self::MultiplyAdd,
+                (Compute::Integer(Integer::MultiplyAdd), false) => Self::ModifiedMultiplyAdd,
                 (Compute::Integer(Integer::ShiftAdd { shift }), true) => Self::ShiftAdd(shift),
                 (Compute::Bits(Bits::Shift(shift)), _) => Self::Shift(shift),
                 (Compute::Float(_, mode), _) if mode != FloatMode::default() => return None,
@@ -196,6 +203,10 @@ impl Common {
             Form::Add => run!(integer(Integer::Add), NONE, [low]),
             Form::ModifiedAdd => run!(integer(Integer::Add), self.modifiers, [low]),
             Form::MultiplyAdd => run!(integer(Integer::MultiplyAdd), NONE, [low]),
+            Form::ModifiedMultiplyAdd => run!(integer(Integer::MultiplyAdd), self.modifiers, [low]),
+            Form::UnsignedMultiplyHigh => {
+                run!(integer(Integer::MultiplyWide { signed: false }), NONE, [Destination::Discard, high])
+            }
             Form::SignedMultiplyWide => run!(integer(Integer::MultiplyWide { signed: true }), NONE, [low, high]),
             Form::UnsignedMultiplyWide => run!(integer(Integer::MultiplyWide { signed: false }), NONE, [low, high]),
             Form::ShiftAdd(shift) => run!(integer(Integer::ShiftAdd { shift }), NONE, [low]),

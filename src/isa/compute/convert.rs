@@ -1,7 +1,7 @@
 //! Conversions between number types.
 
 use super::{FloatMode, Format, Number, Operands, QUIET_DOUBLE, Rounding, SIGN, extend, single, whole_to_word};
-use crate::isa::{Lanes, WARP_SIZE, each_lane, lanes_where, vectorised};
+use crate::isa::{Lanes, WARP_SIZE, each_lane, lanes_where, ones_if, vectorised};
 
 /// `F2F`, `F2I`, `I2F`, `I2I` and `FRND`: `a -> d`, either being two words if 64 bits wide.
 /// A float source may be negated or made absolute. Integer results saturate and fill their word.
@@ -43,10 +43,16 @@ vectorised! {
         let is_plain = mode == FloatMode::NEAREST && !integral && position == 0;
         let mut values = match from {
             Number::Integer { bits: 64, signed } => return convert_long(conversion, signed, operands),
-            Number::Integer { bits: 32, signed: true }
-                if to == Number::Float(Format::F32) && mode == FloatMode::default() =>
+            Number::Integer { bits: 32, signed }
+                if to == Number::Float(Format::F32) && !mode.saturate && (signed && is_plain || is_exact_as_float(signed, &operands.word(0))) =>
             {
                 return operands.map(|_, [a]| (a.cast_signed() as f32).to_bits());
+            }
+            // Each division of integers has one.
+            Number::Float(Format::F32) if let (Number::Integer { bits: 32, signed }, Rounding::Zero) = (to, mode.rounding) => {
+                let (values, least) = (single(0, false, operands), if signed { f64::from(i32::MIN) } else { 0.0 });
+                let word = |value: f32| whole_to_word(f64::from(value.trunc()).max(least).min(least + f64::from(u32::MAX)));
+                return operands.write(0, &Lanes::from_fn(|lane| word(values[lane]) & ones_if(!values[lane].is_nan())));
             }
             // Code that has a double literal among floats is full of these two.
             Number::Float(Format::F64) if is_plain && to == Number::Float(Format::F32) && has_no_nan(&operands.double(0)) => {
@@ -65,6 +71,14 @@ vectorised! {
         }
         write(conversion, &values, operands);
     }
+}
+
+/// Whether no lane's integer needs rounding.
+#[inline(always)]
+fn is_exact_as_float(signed: bool, words: &Lanes) -> bool {
+    const EXACT: u32 = 1 << f32::MANTISSA_DIGITS;
+    let bias = if signed { EXACT } else { 0 };
+    lanes_where(|lane| words.0[lane].wrapping_add(bias) > EXACT + bias) == 0
 }
 
 #[inline(always)]
