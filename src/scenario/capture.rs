@@ -48,7 +48,7 @@ fn plain_name(kernel: &Kernel) -> String {
     let name = short_name(&kernel.name);
     let words =
         name.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
-    Vec::from_iter(words).join("-").chars().take(MOST_NAME_LETTERS).collect()
+    String::from_iter(Vec::from_iter(words).join("-").chars().take(MOST_NAME_LETTERS)).trim_end_matches('-').to_owned()
 }
 
 fn buffer_name(index: usize) -> String {
