@@ -223,7 +223,9 @@ impl Sampler {
         let jitter = 0.8 + spread(*anchor as u32, 1, 256) as f64 / 640.0;
         let leaning = (open.cost + profile.cost) * family.anchors[*anchor].rate * jitter;
         // If each anchor keeps to this, their variances add up to no more than the bound allows.
-        let is_sure = leaning * family.variance_of(group) <= (self.sample.bound / DEVIATIONS).powi(2) * all;
+        let variance = family.variance_of(group);
+        let doubt = if variance > ASSUMED_DEVIATION.powi(2) { family.spread.doubt() } else { 1.0 };
+        let is_sure = leaning * variance * doubt <= (self.sample.bound / DEVIATIONS).powi(2) * all;
         let unwatched = MOST_UNWATCHED.min(GAP_ROOTS / (family.untimed as f64 + coming).sqrt());
         let is_watched = leaning <= (unwatched * own).max(self.sample.bound * all);
         (is_sure && is_watched).then_some(group)

@@ -1,7 +1,7 @@
 //! Integer arithmetic on parts of a word, and the three-way minima of dynamic programming.
 
 use super::{Operands, extend};
-use crate::isa::{Lanes, has_lane, lanes_where};
+use crate::isa::{Lanes, has_lane, lanes_where, vectorised};
 
 /// Integer arithmetic on the `bits`-wide parts of a word: 8, 16 or 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +37,9 @@ pub enum PackedOperation {
 impl Packed {
     pub(super) fn execute(self, operands: &mut Operands) {
         use PackedOperation::*;
+        if self.bits == 32 && self.signed[0] == self.signed[1] && matches!(self.operation, MinMax3 | AddMinMax) {
+            return choose_among_words(self, operands);
+        }
         let has_c = !matches!(self.operation, Add | MinMax | Difference);
         let word = |index| {
             let (word, modifier) = (operands.word(index), operands.modifier(index));
@@ -86,6 +89,21 @@ impl Packed {
             SumOfDifferences | Dot { .. } => parts.fold(c, u32::wrapping_add),
             _ => gather(bits, parts),
         }
+    }
+}
+
+vectorised! {
+    /// The compiler makes these of any minimum of three, and of any that has a sum in it.
+    fn choose_among_words(packed: Packed, operands: &mut Operands) {
+        let (on_a, on_b, on_c) = (operands.modifier(0), operands.modifier(1), operands.modifier(2));
+        let (minimum, bias) = (operands.predicate(0, true), u32::from(packed.signed[0]) << 31);
+        let (adds, least) = (packed.operation == PackedOperation::AddMinMax, if packed.relu { bias } else { 0 });
+        operands.map(#[inline(always)] |lane, [a, b, c]| {
+            let choose = |x: u32, y: u32| if (x < y) == has_lane(minimum, lane) { x } else { y };
+            let (a, b, c) = (on_a.on_integer(a), on_b.on_integer(b), on_c.on_integer(c));
+            let first = if adds { a.wrapping_add(b) ^ bias } else { choose(a ^ bias, b ^ bias) };
+            choose(first, c ^ bias).max(least) ^ bias
+        });
     }
 }
 

@@ -202,8 +202,8 @@ impl Threads {
         enabled: LaneMask,
         context: &Context,
     ) -> Outcome {
-        let [mut number, mut threads] =
-            [0, 1].map(|source| self.source(instruction, source, context).0[first_lane(enabled)]);
+        let word = |source| self.source(instruction, source, context).0[first_lane(enabled)];
+        let (mut number, mut threads) = (word(0), word(1));
         // SASS names one register twice when it has packed both values into it.
         if let [first, second] = instruction.sources.as_slice()
             && context.grid.kernel.target.is_some()
