@@ -3,17 +3,19 @@
 //! The drafts are committed in order. One that has read what an earlier one wrote is run again, and one that cannot be a
 //! draft ends the round. So the result is that of one thread.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::cluster::Cluster;
-use super::turn::Runner;
-use super::{Executed, Pace, Plan, Untimed};
 use crate::memory::{Changed, Draft, Drafts};
 use crate::sm::execute::{Hold, Notes};
 use crate::sm::frozen::Frozen;
+use crate::sm::untimed::cluster::Cluster;
+use crate::sm::untimed::executed::Executed;
+use crate::sm::untimed::plan::Plan;
+use crate::sm::untimed::turn::{Pace, Runner};
 
 /// The instructions of a round for each thread, the fewest that are worth starting one for, and those that it takes at a time.
 const ROUND_INSTRUCTIONS: u64 = 1 << 18;
@@ -38,29 +40,20 @@ pub struct Ahead {
     last_rest: u64,
 }
 
-impl Ahead {
-    pub fn for_launch(self, threads: usize) -> Self {
-        Self { threads, resumes_at: 0, pause: 0, ..self }
-    }
-
-    /// Takes the instructions and the time of this thread's part of a round, and of all of it.
-    fn judge(&mut self, own: (u64, Duration), all: (u64, Duration)) {
-        let [own, all] = [own, all].map(|(instructions, time)| instructions as f64 / time.as_secs_f64());
-        if all > DRAFT_SLOWNESS * own {
-            self.last_rest /= 2;
-        } else {
-            self.last_rest = (2 * self.last_rest).clamp(THREAD_INSTRUCTIONS, LONGEST_REST);
-            self.rest = self.last_rest;
-        }
-    }
-}
-
 #[derive(Default)]
 #[repr(align(128))]
 struct Worker {
     runner: Runner,
     cluster: Cluster,
     drafts: Drafts,
+}
+
+/// Of a launch whose clusters all take the one seat.
+#[derive(Clone, Copy)]
+pub struct Round<'a> {
+    pub plan: &'a Plan,
+    pub seat: usize,
+    pub notes: Notes,
 }
 
 type Drafted = (Draft, Executed);
@@ -98,27 +91,48 @@ impl Worker {
     }
 }
 
-impl Untimed {
-    /// Runs a round of clusters in the one seat, if that promises a gain, and says whether any has ended.
-    pub(super) fn run_ahead(&mut self, frozen: &mut Frozen) -> bool {
-        let (plan, ahead, seat) = (&self.plan, &mut self.ahead, self.resident[0].seat);
+impl Ahead {
+    pub fn for_launch(self, threads: usize) -> Self {
+        Self { threads, resumes_at: 0, pause: 0, ..self }
+    }
+
+    /// Takes the instructions and the time of this thread's part of a round, and of all of it.
+    fn judge(&mut self, own: (u64, Duration), all: (u64, Duration)) {
+        let [own, all] = [own, all].map(|(instructions, time)| instructions as f64 / time.as_secs_f64());
+        if all > DRAFT_SLOWNESS * own {
+            self.last_rest /= 2;
+        } else {
+            self.last_rest = (2 * self.last_rest).clamp(THREAD_INSTRUCTIONS, LONGEST_REST);
+            self.rest = self.last_rest;
+        }
+    }
+
+    /// Runs a round of the `waiting` blocks, if that promises a gain, and says whether any has ended.
+    pub(super) fn run(
+        &mut self,
+        round: Round,
+        waiting: &mut Range<u64>,
+        total: &mut Executed,
+        frozen: &mut Frozen,
+    ) -> bool {
+        let Round { plan, seat, .. } = round;
         let size = u64::from(plan.grid.shape.cluster_blocks());
-        let first = self.waiting.start / size;
-        if ahead.threads < 2 || first < ahead.resumes_at || ahead.rest > 0 {
+        let first = waiting.start / size;
+        if self.threads < 2 || first < self.resumes_at || self.rest > 0 {
             return false;
         }
-        let each = (self.executed.instructions * size / self.executed.blocks).max(1);
-        let count = (self.waiting.end / size - first).min(ahead.threads as u64 * ROUND_INSTRUCTIONS.div_ceil(each));
-        let threads = (count * each / THREAD_INSTRUCTIONS).min(count).min(ahead.threads as u64) as usize;
+        let each = (total.instructions * size / total.blocks).max(1);
+        let count = (waiting.end / size - first).min(self.threads as u64 * ROUND_INSTRUCTIONS.div_ceil(each));
+        let threads = (count * each / THREAD_INSTRUCTIONS).min(count).min(self.threads as u64) as usize;
         if threads < 2 {
             return false;
         }
-        ahead.workers.resize_with(threads.max(ahead.workers.len()), Worker::default);
-        ahead.workers.iter_mut().for_each(|worker| worker.cluster.seat = seat);
+        self.workers.resize_with(threads.max(self.workers.len()), Worker::default);
+        self.workers.iter_mut().for_each(|worker| worker.cluster.seat = seat);
         let range = [first, first + count].map(AtomicU64::new);
         let work = |worker: &mut Worker| worker.work(plan, frozen, &range, BATCH_INSTRUCTIONS.div_ceil(each));
-        let (own, others) = ahead.workers[..threads].split_at_mut(1);
-        let (start, before, mut own_time) = (Instant::now(), self.executed.instructions, Duration::ZERO);
+        let (own, others) = self.workers[..threads].split_at_mut(1);
+        let (start, before, mut own_time) = (Instant::now(), total.instructions, Duration::ZERO);
         let done = thread::scope(|scope| {
             let others = Vec::from_iter(others.iter_mut().map(|worker| scope.spawn(|| work(worker))));
             let joined =
@@ -132,38 +146,44 @@ impl Untimed {
             done.into_iter().enumerate().flat_map(|(worker, done)| done.into_iter().map(move |one| (worker, one)));
         let mut drafted = Vec::from_iter(drafted);
         drafted.sort_by_key(|(_, (number, _))| *number);
-        let (ended, repeated) = self.commit(drafted, frozen);
+        let (ended, repeated) = self.commit(round, drafted, (waiting, total), frozen);
 
         let was_cut_short = range[1].load(Relaxed) < first + count;
         if was_cut_short || repeated > ended / 2 {
-            self.ahead.pause = (2 * self.ahead.pause).max(count);
-            self.ahead.resumes_at = first + ended + self.ahead.pause;
+            self.pause = (2 * self.pause).max(count);
+            self.resumes_at = first + ended + self.pause;
         } else {
-            self.ahead.judge((own, own_time), (self.executed.instructions - before, start.elapsed()));
+            self.judge((own, own_time), (total.instructions - before, start.elapsed()));
         }
         ended > 0
     }
 
     /// Returns how many clusters have ended, and how many of them ran twice.
-    fn commit(&mut self, drafted: Vec<(usize, (u64, Drafted))>, frozen: &mut Frozen) -> (u64, u64) {
-        let (Ahead { workers, changed, .. }, plan) = (&mut self.ahead, &self.plan);
+    fn commit(
+        &mut self,
+        Round { plan, notes, .. }: Round,
+        drafted: Vec<(usize, (u64, Drafted))>,
+        (waiting, total): (&mut Range<u64>, &mut Executed),
+        frozen: &mut Frozen,
+    ) -> (u64, u64) {
+        let Self { workers, changed, .. } = self;
         let (size, mut ended, mut repeated) = (u64::from(plan.grid.shape.cluster_blocks()), 0, 0);
         changed.clear();
         for (worker, (number, (mut draft, mut executed))) in drafted {
             let worker = &mut workers[worker];
-            if number * size != self.waiting.start {
+            if number * size != waiting.start {
                 break;
             } else if worker.drafts.is_stale(&draft, changed) {
                 let Some(again) = worker.draft(plan, frozen, number) else { break };
                 ((draft, executed), repeated) = (again, repeated + 1);
             }
-            if let Notes::Lines = self.notes {
+            if let Notes::Lines = notes {
                 let partition = plan.partition_of(number, frozen);
                 worker.drafts.note_lines(&draft, &mut frozen.recent, partition);
             }
             worker.drafts.commit(draft, &mut frozen.memory, changed);
-            self.executed.add(executed);
-            (self.waiting.start, ended) = (self.waiting.start + size, ended + 1);
+            total.add(executed);
+            (waiting.start, ended) = (waiting.start + size, ended + 1);
         }
         (ended, repeated)
     }

@@ -6,62 +6,25 @@
 
 mod ahead;
 mod cluster;
+mod executed;
+mod plan;
 mod turn;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 pub use self::ahead::Ahead;
+use self::ahead::Round;
 use self::cluster::Cluster;
+pub use self::executed::Executed;
+use self::plan::Plan;
 use self::turn::Runner;
-use crate::memory::{Footprint, Moment, spread};
+pub use self::turn::{Halt, Pace};
+use crate::memory::{Footprint, Moment};
 use crate::model::Model;
-use crate::sm::execute::{FaultKind, Global, Hold, Notes, Routes};
+use crate::sm::execute::{Hold, Notes, Routes};
 use crate::sm::frozen::Frozen;
 use crate::sm::grid::Grid;
-
-pub enum Halt {
-    Fault(FaultKind, String),
-    Deadlock(String),
-    Limit(String),
-}
-
-/// How a block's turn ended.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pace {
-    Ended,
-    Running,
-    /// It seems to be waiting for a change in memory.
-    Polling,
-}
-
-/// What blocks have executed.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Executed {
-    pub blocks: u64,
-    pub instructions: u64,
-    /// Those of the busiest warp.
-    pub longest_warp: u64,
-    /// The cycles that the sleepiest cluster has slept.
-    pub slept: u64,
-    /// Of global memory, for each access anew. They are counted under [`Notes::Lines`].
-    pub lines: u64,
-}
-
-/// What all host threads know of the launch.
-pub struct Plan {
-    pub grid: Grid,
-    routes: Routes,
-    sms: usize,
-    /// The clusters that the card holds.
-    capacity: usize,
-    start: u64,
-    /// A block that has run more instructions would have hit the cycle limit.
-    max_instructions: u64,
-    first_wave: Moment,
-    /// The partition of each of the first clusters. Later ones go wherever there is room.
-    partitions: Vec<u8>,
-}
 
 pub struct Untimed {
     pub plan: Plan,
@@ -73,36 +36,6 @@ pub struct Untimed {
     pub ahead: Ahead,
     /// In the order of their next turns.
     resident: VecDeque<Cluster>,
-}
-
-impl Executed {
-    /// Adds a cluster's turn, which began after so many of its instructions.
-    fn add_turn(&mut self, cluster: &Cluster, before: u64, lines: u64) {
-        let blocks = if cluster.has_ended() { cluster.blocks.len() as u64 } else { 0 };
-        let (instructions, longest_warp) = (cluster.instructions - before, cluster.longest_warp());
-        self.add(Self { blocks, instructions, longest_warp, slept: cluster.slept, lines });
-    }
-
-    pub fn add(&mut self, more: Self) {
-        self.blocks += more.blocks;
-        self.instructions += more.instructions;
-        self.lines += more.lines;
-        (self.longest_warp, self.slept) = (self.longest_warp.max(more.longest_warp), self.slept.max(more.slept));
-    }
-}
-
-impl Plan {
-    fn global<'a>(&self, hold: Hold<'a>, notes: Notes, cluster: u64) -> Global<'a> {
-        let wave = self.first_wave.after_waves(cluster / self.capacity as u64);
-        let mut global = Global { hold, notes, partition: 0, wave, lines: 0, may_be_waiting: false };
-        global.partition = self.partition_of(cluster, global.frozen());
-        global
-    }
-
-    fn partition_of(&self, cluster: u64, frozen: &Frozen) -> u8 {
-        let anywhere = || spread(cluster as u32, self.grid.id as u32, frozen.address_map.partitions) as u8;
-        self.partitions.get(cluster as usize).copied().unwrap_or_else(anywhere)
-    }
 }
 
 impl Untimed {
@@ -144,7 +77,11 @@ impl Untimed {
     /// Gives the next cluster its turn, or several theirs. One that ends leaves its seat, and the next turn, to a new one.
     pub fn advance(&mut self, frozen: &mut Frozen) -> Result<Pace, Halt> {
         let seat_is_free = self.resident.front().is_some_and(Cluster::has_ended);
-        if seat_is_free && self.resident.len() == 1 && self.run_ahead(frozen) {
+        let round = |seat| Round { plan: &self.plan, seat, notes: self.notes };
+        if seat_is_free
+            && self.resident.len() == 1
+            && self.ahead.run(round(self.resident[0].seat), &mut self.waiting, &mut self.executed, frozen)
+        {
             return Ok(Pace::Ended);
         } else if !self.waiting.is_empty() && !seat_is_free && self.resident.len() < self.plan.capacity {
             self.resident.push_front(Cluster { seat: self.resident.len(), ..Cluster::default() });

@@ -1,17 +1,32 @@
 //! A cluster's turn: its warps run one after the other, each until it must wait.
 
-use super::cluster::{Cluster, State};
-use super::{Halt, Pace, Plan};
 use crate::isa::Operation;
 use crate::memory::Journal;
-use crate::sm::execute::{Effect, Global, Scratch, Seat, Stride, run_warp};
+use crate::sm::execute::{Effect, FaultKind, Global, Scratch, Seat, Stride, run_warp};
 use crate::sm::fault::{describe_fault, describe_lost_access};
+use crate::sm::untimed::cluster::{Cluster, State};
+use crate::sm::untimed::plan::Plan;
 
 /// The instructions that a warp runs before it lets others, in case it is waiting for them.
 const WARP_TURN: u64 = 1 << 10;
 /// Other clusters get a turn after so many rounds in which warps may have waited for them, or after so many instructions.
 const WAITING_ROUNDS: u32 = 64;
 const CLUSTER_TURN: u64 = 1 << 23;
+
+pub enum Halt {
+    Fault(FaultKind, String),
+    Deadlock(String),
+    Limit(String),
+}
+
+/// How a block's turn ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    Ended,
+    Running,
+    /// It seems to be waiting for a change in memory.
+    Polling,
+}
 
 /// What a host thread needs to run clusters.
 #[derive(Default)]
