@@ -17,8 +17,9 @@ const LEAST_LAP_CYCLES: u64 = 2000;
 const FIRST_CHANGE: f64 = 0.25;
 /// Of two laps that happen to agree.
 const LEAST_DEVIATION: f64 = 0.01;
-/// A skip is at most so many times as long as all before it.
+/// A skip is at most so many times as long as all before it, and one of so many parts of the launch, whose pace may bend.
 const GROWTH: u64 = 8;
+const PARTS: u64 = 4;
 
 /// How far the timed blocks have come.
 #[derive(Clone, Copy, Default)]
@@ -108,7 +109,7 @@ impl Waves {
                 given.pop_if(|[first, _]| next + wave > *first).map_or(0, |[first, end]| end.saturating_sub(first))
             }
             None if lap.block_instructions * (self.blocks as f64) < LEAST_INSTRUCTIONS => 0,
-            None => ((self.blocks as f64 * self.bound / change) as u64).min(GROWTH * next),
+            None => ((self.blocks as f64 * self.bound / change) as u64).min(GROWTH * next).min(self.blocks / PARTS),
         };
         // Whole waves keep the last one as full as it is, and enough must be left for one more lap.
         let waves = wanted.min((self.blocks - next).saturating_sub(2 * finished + wave / 4)) / wave;
@@ -190,7 +191,7 @@ mod tests {
     #[test]
     fn a_steady_launch_is_timed_little_and_one_that_slows_down_more() {
         let (steady, slowing) = (sample(|_| 5000), sample(|wave| 5000 + wave * wave / 4));
-        assert!(steady.0 < 16 && steady.1 < 1e-3, "{steady:?}");
+        assert!(steady.0 < 20 && steady.1 < 1e-3, "{steady:?}");
         assert!(slowing.0 > steady.0 && slowing.1 < slowing.2.min(0.03), "{slowing:?}");
     }
 }
