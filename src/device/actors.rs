@@ -1,16 +1,16 @@
 //! The device's actors, and the mail between them.
 
 use std::num::NonZeroUsize;
-use std::thread;
+use std::sync::RwLock;
+use std::thread::{self, Scope};
 
-use super::Options;
-use super::Stop;
 use super::clocks::Clocks;
 use super::peer_network::PeerNetwork;
 use super::stopwatch::{Part, Stopwatch};
+use super::{Options, Stop, UNPOISONED};
 use crate::counters::Counters;
 use crate::engine::{self, NEVER, Window, WorkerPool};
-use crate::memory::{self, ClusterActor, MemoryEvent, MemoryLog, ShardActor, Tlb, Topology};
+use crate::memory::{self, AddressMap, ClusterActor, MemoryEvent, MemoryLog, Place, ShardActor, Tlb, Topology, Visit};
 use crate::observe::Recorder;
 use crate::policy::Chosen;
 use crate::sm::describe_lost_access;
@@ -18,6 +18,9 @@ use crate::sm::probe::Observer;
 use crate::sm::{Frozen, SmActor};
 
 const AT_HOME: &str = "actors are away only during a window";
+/// SMs are split until each worker has so many actors of them, which evens out their loads, or until an actor has so few.
+const ACTORS_PER_WORKER: usize = 2;
+const FEWEST_SMS: usize = 2;
 /// With fewer messages in all, the clusters take less time than handing them to other threads would.
 const MESSAGES_WORTH_THREADS: usize = 400;
 
@@ -35,7 +38,9 @@ pub enum Actor {
 }
 
 pub struct Actors {
+    /// Those that were asked for, and those that are used: more than the host has cores would only take turns.
     pub threads: usize,
+    pub workers: usize,
     sms_per_actor: usize,
     topology: Topology,
     sms: Vec<Option<Box<Observed>>>,
@@ -73,11 +78,11 @@ fn take_busy<T>(
 }
 
 impl engine::Actor for Actor {
-    type Shared = Frozen;
+    type Shared = RwLock<Frozen>;
 
-    fn run(&mut self, frozen: &Frozen, window: Window) {
+    fn run(&mut self, frozen: &RwLock<Frozen>, window: Window) {
         match self {
-            Self::Sms(actor) => actor.sms.run(frozen, window, observer(&mut actor.recorder)),
+            Self::Sms(actor) => actor.sms.run(&frozen.read().expect(UNPOISONED), window, observer(&mut actor.recorder)),
             Self::Cluster(actor, window) => actor.run(*window),
             Self::Shard(actor, window) => actor.run(*window),
         }
@@ -87,15 +92,19 @@ impl engine::Actor for Actor {
 impl Actors {
     pub fn new(frozen: &Frozen, policies: &Chosen, options: &Options) -> Self {
         let (model, topology) = (&frozen.model, Topology::new(&frozen.model));
-        let sms_per_actor = options.sms_per_actor.map_or(SmActor::SMS, NonZeroUsize::get);
+        let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let threads = options.threads.map_or(cores, NonZeroUsize::get);
+        let share = model.sm.count as usize / (threads.min(cores) * ACTORS_PER_WORKER);
+        let sms_per_actor = options.sms_per_actor.map_or(share.clamp(FEWEST_SMS, SmActor::SMS), NonZeroUsize::get);
         let actor = |first: usize| {
             let sms = SmActor::new(policies, first..(first + sms_per_actor).min(model.sm.count as usize));
             Some(Box::new(Observed { sms, recorder: Recorder::new(&options.recording, memory_log(options)) }))
         };
         let sms: Vec<_> = (0..model.sm.count as usize).step_by(sms_per_actor).map(actor).collect();
-        let threads = options.threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let threads = threads.min(sms.len() + frozen.address_map.shards);
         let mut actors = Self {
-            threads: threads.min(sms.len() + frozen.address_map.shards),
+            threads,
+            workers: threads.min(cores),
             sms_per_actor,
             sms,
             clusters: Vec::new(),
@@ -135,6 +144,8 @@ impl Actors {
         }
         self.peers = PeerNetwork::new(&frozen.model, &self.topology);
         self.build_memory(frozen, policies, options);
+        // Those of unused SMs may have been warmed.
+        self.tlbs().for_each(Tlb::clear);
     }
 
     /// The warp instructions that the device has ever issued.
@@ -154,8 +165,9 @@ impl Actors {
         &mut self.sms[sm / self.sms_per_actor].as_mut().expect(AT_HOME).sms
     }
 
-    pub fn shard(&mut self, number: usize) -> &mut ShardActor {
-        self.shards[number].as_mut().expect(AT_HOME)
+    /// Leaves a line in the L2 at once.
+    pub fn visit_l2(&mut self, map: &AddressMap, place: Place, visit: Visit) {
+        self.shards[map.shard_of(place.slice.into()).0].as_mut().expect(AT_HOME).visit(place, visit);
     }
 
     /// Of each cluster and shard, and of the network between SMs: its counters by launch slot.
@@ -199,9 +211,17 @@ impl Actors {
         sms.fold(memory.min(self.peers.next_due()), u64::min)
     }
 
-    /// Runs a window: first the SMs and the shards, and then the clusters, on what those have sent. All mail goes in the order
-    /// of the hardware's numbers, so no result depends on the actors.
-    pub fn run(&mut self, pool: &WorkerPool<Actor>, window: Window) {
+    pub fn pool<'scope, 'a>(
+        &self,
+        scope: &'scope Scope<'scope, 'a>,
+        frozen: &'a RwLock<Frozen>,
+    ) -> WorkerPool<'a, Actor> {
+        WorkerPool::new(scope, frozen, self.workers, self.sms.len() + self.shards.len() + self.clusters.len())
+    }
+
+    /// Runs a window: first the SMs and the shards, and then the clusters, on what those have sent, beside the commit. All mail goes in
+    /// the order of the hardware's numbers, so no result depends on the actors.
+    pub fn run(&mut self, pool: &mut WorkerPool<Actor>, frozen: &RwLock<Frozen>, window: Window) {
         let (first_shard, memory) = (self.sms.len(), self.clocks.memory_window(window));
         let sms = take_busy(&mut self.sms, 0, Actor::Sms, |actor| actor.sms.next_due() < window.until);
         let shards = take_busy(
@@ -212,7 +232,7 @@ impl Actors {
         );
         let busy = sms.chain(shards).collect();
         self.stopwatch.iter_mut().for_each(Stopwatch::start_window);
-        pool.run(window, busy, true, |actor| self.take_back(actor));
+        pool.start(window, busy, true).finish(|number, actor| self.take_back(number, actor));
 
         let outboxes = at_home(&mut self.sms).flat_map(|actor| actor.sms.requests());
         for (outbox, &cluster) in outboxes.zip(&self.topology.cluster_of) {
@@ -227,9 +247,17 @@ impl Actors {
             messages += cluster.unopened_mail();
         }
         let has_work = |actor: &ClusterActor| actor.unopened_mail() > 0 || actor.next_due() < memory.until;
-        let busy = take_busy(&mut self.clusters, 0, |actor| Actor::Cluster(actor, memory), has_work).collect();
+        let busy = take_busy(
+            &mut self.clusters,
+            first_shard + self.shards.len(),
+            |actor| Actor::Cluster(actor, memory),
+            has_work,
+        )
+        .collect();
+        let clusters = pool.start(window, busy, messages >= MESSAGES_WORTH_THREADS);
+        self.commit(&mut frozen.write().expect(UNPOISONED));
         self.stopwatch.iter_mut().for_each(|stopwatch| stopwatch.note(Part::Serial));
-        pool.run(window, busy, messages >= MESSAGES_WORTH_THREADS, |actor| self.take_back(actor));
+        clusters.finish(|number, actor| self.take_back(number, actor));
 
         for cluster in at_home(&mut self.clusters) {
             at_home(&mut self.shards).for_each(|shard| cluster.deliver_to(shard));
@@ -245,7 +273,7 @@ impl Actors {
         }
     }
 
-    fn take_back(&mut self, (number, actor): (usize, Actor)) {
+    fn take_back(&mut self, number: usize, actor: Actor) {
         let part = match actor {
             Actor::Sms(_) => Part::Sms,
             Actor::Cluster(..) => Part::Cluster,
@@ -254,7 +282,7 @@ impl Actors {
         self.stopwatch.iter_mut().for_each(|stopwatch| stopwatch.note(part));
         match actor {
             Actor::Sms(actor) => self.sms[number] = Some(actor),
-            Actor::Cluster(actor, _) => self.clusters[number] = Some(actor),
+            Actor::Cluster(actor, _) => self.clusters[number - self.sms.len() - self.shards.len()] = Some(actor),
             Actor::Shard(actor, _) => self.shards[number - self.sms.len()] = Some(actor),
         }
     }
@@ -287,7 +315,7 @@ impl Actors {
     }
 
     /// Commits the window's stores and atomics, in a fixed order.
-    pub fn commit(&mut self, frozen: &mut Frozen) {
+    fn commit(&mut self, frozen: &mut Frozen) {
         let mut updates = Vec::new();
         let mut journals: Vec<_> = self.sms().flat_map(SmActor::journals).collect();
         memory::commit(&mut journals, &mut frozen.memory, |sm, update| updates.push((sm, update)));

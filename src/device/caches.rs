@@ -40,11 +40,6 @@ fn most_lines(model: &Model) -> u64 {
     u64::from(model.l2.kilobytes) * 1024 / u64::from(LINE_BYTES) * 5 / 4
 }
 
-fn visit_l2(visit: Visit, frozen: &Frozen, actors: &mut Actors) {
-    let place = frozen.address_map.locate(visit.line);
-    actors.shard(frozen.address_map.shard_of(place.slice.into()).0).visit(place, visit);
-}
-
 /// Takes a transfer's lines through the L2, at once or behind those of functional launches. Those of the host link are the
 /// first to be evicted again.
 pub fn pass_through_l2(transfer: &Transfer, frozen: &mut Frozen, actors: &mut Actors) {
@@ -63,9 +58,13 @@ pub fn pass_through_l2(transfer: &Transfer, frozen: &mut Frozen, actors: &mut Ac
         && pair != [None; 2]
     {
         for (line, writes) in pair.into_iter().zip([false, true]).filter_map(|(line, writes)| Some((line?, writes))) {
-            let partition = frozen.address_map.locate(line).home;
-            let visit = Visit { line, sectors: WHOLE_LINE, partial: 0, partition, writes, evict_first };
-            if must_queue { frozen.recent.note_visit(visit) } else { visit_l2(visit, frozen, actors) }
+            let place = frozen.address_map.locate(line);
+            let visit = Visit { line, sectors: WHOLE_LINE, partial: 0, partition: place.home, writes, evict_first };
+            if must_queue {
+                frozen.recent.note_visit(visit)
+            } else {
+                actors.visit_l2(&frozen.address_map, place, visit)
+            }
         }
     }
 }
@@ -77,7 +76,6 @@ impl Engine {
             return self.warm_caches(frozen);
         }
         frozen.recent.clear();
-        self.actors.empty_caches();
         let epoch = earliest.max(self.now).saturating_sub(frozen.model.launch.stream_overhead);
         // On new units, a launch takes just as long as it would as the first.
         if self.streams.running.is_empty() && epoch > 0 {
@@ -86,6 +84,8 @@ impl Engine {
             self.dispatcher = Dispatcher::new(&self.policies);
             self.policies.tallies.forget_dropped();
             modules.forget_lines();
+        } else {
+            self.actors.empty_caches();
         }
     }
 
@@ -95,7 +95,8 @@ impl Engine {
             return;
         }
         let uses = frozen.recent.take(most_lines(&frozen.model) as usize);
-        uses.lines.into_iter().for_each(|visit| visit_l2(visit, frozen, &mut self.actors));
+        let map = &frozen.address_map;
+        uses.lines.into_iter().for_each(|visit| self.actors.visit_l2(map, map.locate(visit.line), visit));
         let page_lines = frozen.model.tlb.page_kilobytes * 1024 / LINE_BYTES;
         let newest_first = IndexSet::<Line>::from_iter(uses.pages.iter().rev().map(|line| line - line % page_lines));
         let pages = Vec::from_iter(newest_first.into_iter().rev());

@@ -54,10 +54,10 @@ impl Engine {
     ) -> Result<(), Refusal> {
         self.shortcuts.repeats.stop_watching();
         self.services.begin(ready.ticket, &admitted);
-        let mut untimed =
-            self.untimed(grid_of(&admitted, 0, frozen, modules)?, admitted.occupancy.blocks_per_sm, frozen);
+        let mut untimed = self.whole_launch(&admitted, frozen, modules)?;
         if admitted.options.warms_caches {
-            self.note_cache_use(&admitted, frozen);
+            self.settle_fills(frozen);
+            self.shortcuts.note_cache_use(admitted.digest());
             untimed.note_lines(frozen, self.dispatcher.first_partitions(&frozen.model, &admitted), false);
         }
         self.add_functional(ready.ticket, Purpose::Values(ready.cycle), untimed);
@@ -71,8 +71,7 @@ impl Engine {
         frozen: &mut Frozen,
         modules: &mut Modules,
     ) -> Result<(), Refusal> {
-        let mut untimed =
-            self.untimed(grid_of(&admitted, 0, frozen, modules)?, admitted.occupancy.blocks_per_sm, frozen);
+        let mut untimed = self.whole_launch(&admitted, frozen, modules)?;
         untimed.note_lines(frozen, self.dispatcher.first_partitions(&frozen.model, &admitted), true);
         frozen.memory.open_checkpoint(false);
         self.add_functional(ready.ticket, Purpose::Rehearsal(ready, admitted.into()), untimed);
@@ -95,9 +94,18 @@ impl Engine {
         self.add_functional(ticket, Purpose::Skip(earliest), untimed);
     }
 
+    fn whole_launch(
+        &mut self,
+        admitted: &Admitted,
+        frozen: &mut Frozen,
+        modules: &mut Modules,
+    ) -> Result<Untimed, Refusal> {
+        Ok(self.untimed(grid_of(admitted, 0, frozen, modules)?, admitted.occupancy.blocks_per_sm, frozen))
+    }
+
     fn untimed(&mut self, grid: Grid, blocks_per_sm: u32, frozen: &Frozen) -> Untimed {
         let mut untimed = Untimed::new(&frozen.model, grid, blocks_per_sm, self.now, self.options.max_cycles);
-        untimed.ahead = std::mem::take(&mut self.ahead).for_launch(self.actors.threads);
+        untimed.ahead = std::mem::take(&mut self.ahead).for_launch(self.actors.workers);
         untimed
     }
 

@@ -47,6 +47,15 @@ impl History {
     }
 }
 
+impl Shortcuts {
+    /// Hears that the lines of a launch of this `kind` go through the caches.
+    pub fn note_cache_use(&mut self, kind: Digest) {
+        self.wanted.add(kind);
+        // If they were apart, this launch is not kept, and the next finds the caches near enough.
+        self.actual.0.clone_from(&self.wanted.0);
+    }
+}
+
 impl Engine {
     /// Whether the work that has just left a stream has the card to itself.
     fn can_take_shortcut(&self, stream: usize) -> bool {
@@ -76,7 +85,7 @@ impl Engine {
         owed.push(fill);
     }
 
-    fn settle_fills(&mut self, frozen: &mut Frozen) {
+    pub(super) fn settle_fills(&mut self, frozen: &mut Frozen) {
         for fill in self.shortcuts.owed.drain(..) {
             pass_through_l2(&fill, frozen, &mut self.actors);
             self.shortcuts.actual.add_transfer(&fill, &frozen.model);
@@ -110,17 +119,8 @@ impl Engine {
         }
         self.settle_fills(frozen);
         self.shortcuts.held = (is_cold || self.shortcuts.wanted == self.shortcuts.actual).then_some(caches);
-        self.note_cache_use(admitted, frozen);
+        self.shortcuts.note_cache_use(kind);
         Ok(false)
-    }
-
-    /// Hears that a launch's lines go through the caches.
-    pub(super) fn note_cache_use(&mut self, admitted: &Admitted, frozen: &mut Frozen) {
-        self.settle_fills(frozen);
-        let Shortcuts { wanted, actual, .. } = &mut self.shortcuts;
-        wanted.add(admitted.digest());
-        // If they were apart, this launch is not kept, and the next finds the caches near enough.
-        actual.0.clone_from(&wanted.0);
     }
 
     fn run_as_fill(

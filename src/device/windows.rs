@@ -9,7 +9,7 @@ use super::modules::Modules;
 use super::streams::Running;
 use super::watchdog::Watchdog;
 use super::{Engine, Progress, Stop, StopCause, Ticket, UNPOISONED, Watch};
-use crate::engine::{NEVER, Window, WorkerPool};
+use crate::engine::{NEVER, Window};
 use crate::model::Model;
 use crate::sm::{Frozen, SmActor};
 
@@ -28,11 +28,12 @@ impl Engine {
         watch: Watch,
     ) -> Result<(), Stop> {
         std::thread::scope(|scope| {
-            let (mut pool, threads) = (None, self.actors.threads);
+            let mut pool = None;
             loop {
                 let window = self.open_window(awaited, &mut frozen.write().expect(UNPOISONED), modules, watch)?;
                 let Some(window) = window else { return Ok(()) };
-                self.actors.run(pool.get_or_insert_with(|| WorkerPool::new(scope, frozen, threads)), window);
+                let pool = pool.get_or_insert_with(|| self.actors.pool(scope, frozen));
+                self.actors.run(pool, frozen, window);
                 self.now = window.until;
                 if self.close_window(&mut frozen.write().expect(UNPOISONED), modules, watch)?.is_break() {
                     return Ok(());
@@ -130,7 +131,6 @@ impl Engine {
     }
 
     fn close_window(&mut self, frozen: &mut Frozen, modules: &Modules, watch: Watch) -> Result<ControlFlow<()>, Stop> {
-        self.actors.commit(frozen);
         if self.console.collect(frozen) {
             self.shortcuts.repeats.stop_watching();
         }

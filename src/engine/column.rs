@@ -86,10 +86,11 @@ thread_local! {
 /// # Safety
 ///
 /// Nothing may be spawned, despawned or given another component in `world` from now on.
-pub(super) unsafe fn settle(world: &mut World, set_up: impl FnOnce(&mut World)) {
+pub(super) unsafe fn settle<T>(world: &mut World, set_up: impl FnOnce(&mut World) -> T) -> T {
     let before = SETTLING.replace(Some(world.id()));
-    set_up(world);
+    let systems = set_up(world);
     SETTLING.set(before);
+    systems
 }
 
 /// Where a column lies.

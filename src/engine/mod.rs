@@ -5,6 +5,7 @@
 //! which its inbox is due. An inbox is a [`Queue`], a [`Calendar`] or an [`ActiveSet`].
 //! Units that no signal can cross in less than some cycles run that long alone instead, each through its [`TimedQueue`]s.
 
+mod account;
 mod active_set;
 mod calendar;
 mod column;
@@ -15,6 +16,8 @@ mod mail;
 mod pool;
 mod port;
 mod queue;
+mod slots;
+mod system;
 mod timed_queue;
 mod world;
 
@@ -29,6 +32,7 @@ pub use mail::Mail;
 pub use pool::{Actor, Window, WorkerPool};
 pub use port::Port;
 pub use queue::Queue;
+pub use slots::Slots;
 pub use timed_queue::TimedQueue;
 pub use world::{Handle, Inboxes, Reborrow, SettledWorld, SystemId, WorldBuilder};
 

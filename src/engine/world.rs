@@ -6,10 +6,10 @@ use std::ptr::NonNull;
 use bevy_ecs::bundle::NoBundleEffect;
 use bevy_ecs::component::Mutable;
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::BoxedSystem;
 use bevy_ecs::world::WorldId;
 
 use super::column::{Location, settle};
+use super::system::{self, System};
 use super::{ActiveSet, Calendar, Columns, NEVER, One, Queue};
 
 const STAGES_UNROLLED: usize = 30;
@@ -68,11 +68,13 @@ impl<A: Inboxes, B: Inboxes> Inboxes for (A, B) {
 /// Gathers entities and systems that take an `I`.
 pub struct WorldBuilder<I: SystemInput + 'static> {
     world: World,
-    systems: Vec<BoxedSystem<I>>,
+    systems: Vec<SetUp<I>>,
     /// Each with its place in the cycle and its system.
     inboxes: Vec<(u32, SystemId, Inbox)>,
     missing: Vec<fn(&mut World)>,
 }
+
+type SetUp<I> = Box<dyn FnOnce(&mut World) -> Box<dyn System<I>>>;
 
 #[derive(Clone, Copy)]
 pub struct SystemId(usize);
@@ -80,7 +82,7 @@ pub struct SystemId(usize);
 /// It lends out components, but never the World, so nothing can move.
 pub struct SettledWorld<I: SystemInput + 'static> {
     world: World,
-    systems: Vec<BoxedSystem<I>>,
+    systems: Vec<Box<dyn System<I>>>,
     /// In their order within a cycle.
     stages: Vec<(Due, Box<[SystemId]>)>,
     /// The inboxes that look ahead, from the last stage to the first.
@@ -111,10 +113,10 @@ impl<I: SystemInput + 'static> WorldBuilder<I> {
     /// Adds a system that runs only when it is asked to.
     pub fn system<M: 'static, F>(&mut self, system: F) -> SystemId
     where
-        F: SystemParamFunction<M, Param: Columns> + IntoSystem<I, (), (bevy_ecs::system::IsFunctionSystem, M)>,
+        F: SystemParamFunction<M, In = I, Out = (), Param: Columns + 'static>,
     {
         self.missing.push(F::Param::spawn_missing);
-        self.systems.push(Box::new(IntoSystem::into_system(system)));
+        self.systems.push(Box::new(|world| system::set_up(system, world)));
         SystemId(self.systems.len() - 1)
     }
 
@@ -124,11 +126,11 @@ impl<I: SystemInput + 'static> WorldBuilder<I> {
     }
 
     pub fn settle(self) -> SettledWorld<I> {
-        let Self { mut world, mut systems, mut inboxes, missing } = self;
+        let Self { mut world, systems, mut inboxes, missing } = self;
         missing.into_iter().chain(inboxes.iter().map(|(.., inbox)| inbox.spawn)).for_each(|spawn| spawn(&mut world));
         world.flush();
         // SAFETY: the systems have only columns, and the World is never lent out again.
-        unsafe { settle(&mut world, |world| systems.iter_mut().for_each(|system| _ = system.initialize(world))) };
+        let systems = unsafe { settle(&mut world, |world| systems.into_iter().map(|set_up| set_up(world)).collect()) };
         inboxes.sort_by_key(|&(place, ..)| place);
         // SAFETY: the offset is that of a field of the inbox.
         let due = |inbox: &Inbox| Due(unsafe { (inbox.locate)(&world).add(inbox.due_offset) }.cast());
@@ -154,7 +156,8 @@ impl Due {
 impl<I: SystemInput + 'static> SettledWorld<I> {
     #[inline(always)]
     pub fn run(&mut self, system: SystemId, input: I::Inner<'_>) {
-        self.systems[system.0].run_without_applying_deferred(input, &mut self.world).expect("columns are always there");
+        // SAFETY: the systems were set up for this World.
+        unsafe { self.systems[system.0].run(input, &mut self.world) }
     }
 
     /// Runs each system that has work in cycle `now`. Neighbours with one inbox run together.
@@ -166,9 +169,8 @@ impl<I: SystemInput + 'static> SettledWorld<I> {
         let Self { world, systems, stages, .. } = self;
         let mut run = |alike: &[SystemId]| {
             for system in alike {
-                systems[system.0]
-                    .run_without_applying_deferred(I::reborrow(input), world)
-                    .expect("columns are always there");
+                // SAFETY: the systems were set up for this World.
+                unsafe { systems[system.0].run(I::reborrow(input), world) };
             }
         };
         // Unrolled, so that the host predicts each stage's branch on its own.
@@ -274,7 +276,7 @@ mod tests {
     #[test]
     #[should_panic = "only the systems of a SettledWorld"]
     fn a_world_that_can_change_has_no_columns() {
-        IntoSystem::into_system(|_: Column<Number>| {}).initialize(&mut World::new());
+        system::set_up(|_: Column<Number>| {}, &mut World::new());
     }
 
     #[test]

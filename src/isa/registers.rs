@@ -26,6 +26,8 @@ impl Default for Registers {
 impl Registers {
     /// Readies the registers for a new warp. As on a card, the vector ones keep what the last one left.
     pub fn reset(&mut self, registers: usize, predicates: usize) {
+        // A size that is a power of two would put one register of all warps in the same few sets of the host's caches.
+        self.vector.reserve_exact((registers | 1).saturating_sub(self.vector.len()));
         self.vector.resize(registers, Lanes::default());
         self.predicates.fill(0);
         self.further_predicates.clear();
@@ -48,6 +50,16 @@ impl Registers {
             _ => self.rarer_word(place, constants),
         };
         spare.write(Lanes([word; WARP_SIZE]))
+    }
+
+    /// What one lane reads.
+    #[inline(always)]
+    pub fn word(&self, place: Place, constants: &Constants, lane: usize) -> u32 {
+        match place {
+            Place::Register(number) => self.vector[usize::from(number)].0[lane],
+            Place::Immediate(word) => word,
+            _ => self.rarer_word(place, constants),
+        }
     }
 
     /// Kept apart, so that the commoner places take two tests in place of a jump table.

@@ -40,6 +40,12 @@ impl Addresses {
         let shift = LINE_BYTES.ilog2();
         Lanes::from_fn(|lane| self.high.0[lane] << (32 - shift) | self.low.0[lane] >> shift)
     }
+
+    /// Their offsets in those.
+    #[inline(always)]
+    pub fn within_lines(&self) -> Lanes {
+        Lanes::from_fn(|lane| self.low.0[lane] % LINE_BYTES)
+    }
 }
 
 pub fn common_divisor(first: u32, second: u32) -> u32 {

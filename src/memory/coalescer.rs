@@ -1,7 +1,7 @@
 //! Turns the addresses of 32 lanes into the lines and sectors that they touch.
 
 use super::byte_mask::WORD_BYTES;
-use super::{ByteMask, LINE_BYTES, Line, SectorMask};
+use super::{Addresses, ByteMask, LINE_BYTES, Line, SectorMask};
 use crate::isa::{LaneMask, Lanes, WARP_SIZE, has_lane, lanes_where, ones_if};
 
 /// One line of a warp's access.
@@ -51,6 +51,14 @@ pub fn coalesce(lines: &Lanes, offsets: &Lanes, bytes: u8, enabled: LaneMask, mu
         };
         each(LineAccess { line: lines.0[first], lanes, bytes: ByteMask(mask) });
         left &= !lanes;
+    }
+}
+
+impl Addresses {
+    /// [`coalesce`], for global addresses.
+    #[inline(always)]
+    pub fn coalesce(&self, bytes: u8, enabled: LaneMask, each: impl FnMut(LineAccess)) {
+        coalesce(&self.lines(), &self.low, bytes, enabled, each);
     }
 }
 

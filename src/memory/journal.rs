@@ -93,7 +93,7 @@ impl Journal {
         if self.lines.iter().all(|(line, ..)| *line != access.line) {
             return true;
         }
-        let (mut image, offsets) = ([0; LINE_BYTES as usize], within_line(addresses));
+        let (mut image, offsets) = ([0; LINE_BYTES as usize], addresses.within_lines());
         scatter(&mut image, &offsets, bytes, access.lanes, values);
         let is_known = self.replay(access.line, &mut image, covered(&offsets, bytes, access.lanes));
         gather(&image, &offsets, bytes, access.lanes, values);
@@ -104,7 +104,7 @@ impl Journal {
     fn replay(&self, line: Line, image: &mut [u8], wanted: u128) -> bool {
         for &(_, index, lanes) in self.lines.iter().filter(|(changed, ..)| *changed == line) {
             let (change, data) = &self.changes[index as usize];
-            let changed = within_line(&change.addresses);
+            let changed = change.addresses.within_lines();
             if change.atomic.is_none() {
                 scatter(image, &changed, change.bytes, lanes, &self.data[data.clone()]);
             } else if covered(&changed, change.bytes, lanes) & wanted != 0 {
@@ -123,10 +123,6 @@ impl Journal {
             self.filter = BitArray::ZERO;
         }
     }
-}
-
-fn within_line(addresses: &Addresses) -> Lanes {
-    Lanes(addresses.low.0.map(|address| address % LINE_BYTES))
 }
 
 /// A bit for each byte of a line that some lanes access.

@@ -31,7 +31,7 @@ mod utilisation;
 mod wide_tags;
 
 pub use address::*;
-pub use address_map::AddressMap;
+pub use address_map::{AddressMap, Place};
 pub use byte_mask::{ByteMask, sectors_of_words};
 pub use coalescer::{LineAccess, coalesce};
 pub use contents::{BadAddress, BadAllocation, DeviceMemory, Excerpt};

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
+
 use super::{Claim, Interleave, Line, common_divisor, spread};
 use crate::engine::warm_host_cache;
 
@@ -14,7 +16,7 @@ pub struct WideTags {
     /// Of candidates, in one set.
     groups: usize,
     /// A hash table. Its links are one more than a slot, so that all zeros is empty.
-    buckets: Vec<u32>,
+    buckets: Vec<Bucket>,
     /// By slot: its line, and the next of its bucket.
     entries: Vec<(Line, u32)>,
     last_used: Vec<u32>,
@@ -24,6 +26,32 @@ pub struct WideTags {
     fill_stride: u64,
     clock: u32,
     evictions: u32,
+    /// A slot that is likely to be claimed soon, to warm the host's caches for.
+    pub coming: usize,
+}
+
+/// A link in its low bits. Above that, each line that it has held since it was empty has set a bit, which spares most misses a look at
+/// the entries.
+#[derive(Clone, Copy, Default, Zeroable)]
+struct Bucket(u32);
+
+impl Bucket {
+    const LINK: u32 = u32::MAX >> 8;
+
+    #[inline(always)]
+    fn mark_of(line: Line) -> u32 {
+        (Self::LINK + 1) << (line.wrapping_mul(0x85eb_ca6b) >> 29)
+    }
+
+    #[inline(always)]
+    fn link(self) -> u32 {
+        self.0 & Self::LINK
+    }
+
+    #[inline(always)]
+    fn with_link(self, link: u32) -> Self {
+        Self(if link == 0 { 0 } else { self.0 & !Self::LINK | link })
+    }
 }
 
 impl WideTags {
@@ -37,7 +65,7 @@ impl WideTags {
             ways,
             candidates,
             groups: ways.div_ceil(candidates),
-            buckets: vec![0; (2 * sets * ways).next_power_of_two()],
+            buckets: bytemuck::zeroed_vec((2 * sets * ways).next_power_of_two()),
             entries: vec![(0, 0); sets * ways],
             last_used: vec![0; sets * ways],
             filled: vec![0; sets],
@@ -55,7 +83,7 @@ impl WideTags {
 
     pub fn clear(&mut self) {
         if std::mem::take(&mut self.clock) != 0 {
-            self.buckets.fill(0);
+            self.buckets.fill(Bucket::default());
             self.filled.fill(0);
             self.evictions = 0;
         }
@@ -75,7 +103,8 @@ impl WideTags {
     /// This is no use of the line.
     #[inline(always)]
     pub fn peek(&self, line: Line) -> Option<usize> {
-        let mut link = *self.buckets.get(self.bucket(line))?;
+        let mut link =
+            self.buckets.get(self.bucket(line)).filter(|bucket| bucket.0 & Bucket::mark_of(line) != 0)?.link();
         loop {
             let slot = (link as usize).checked_sub(1)?;
             let (held, next) = self.entries[slot];
@@ -114,14 +143,19 @@ impl WideTags {
         let (first, filled) = (set * self.ways, self.filled[set] as usize);
         let (slot, evicted) = if filled < self.ways {
             self.filled[set] += 1;
-            (first + (filled as u64 * self.fill_stride % self.ways as u64) as usize, None)
+            let slot = (filled as u64 * self.fill_stride % self.ways as u64) as usize;
+            let after_next = slot + 2 * self.fill_stride as usize;
+            self.expect_claim(first + after_next.checked_sub(self.ways).unwrap_or(after_next));
+            (first + slot, None)
         } else {
             let candidates = self.candidates(first);
             let slot = choose(self, candidates);
             (slot, Some(self.unlink(slot)))
         };
-        let bucket = self.bucket(line);
-        self.entries[slot] = (line, std::mem::replace(&mut self.buckets[bucket], slot as u32 + 1));
+        let index = self.bucket(line);
+        let bucket = &mut self.buckets[index];
+        self.entries[slot] = (line, bucket.link());
+        *bucket = Bucket(bucket.0 | Bucket::mark_of(line)).with_link(slot as u32 + 1);
         self.touch(slot);
         Claim::Inserted(slot, evicted)
     }
@@ -137,9 +171,15 @@ impl WideTags {
         let groups = self.groups;
         let from = first + (spread(self.evictions, 5, groups) * self.candidates).min(self.ways - self.candidates);
         let coming = first + spread(self.evictions.wrapping_add(1), 5, groups) * self.candidates;
-        warm_host_cache(self.last_used.as_ptr().wrapping_add(coming));
-        warm_host_cache(self.entries.as_ptr().wrapping_add(coming));
+        self.expect_claim(coming);
         from..from + self.candidates
+    }
+
+    #[inline(always)]
+    fn expect_claim(&mut self, slot: usize) {
+        self.coming = slot;
+        warm_host_cache(self.last_used.as_ptr().wrapping_add(slot));
+        warm_host_cache(self.entries.as_ptr().wrapping_add(slot));
     }
 
     #[inline(always)]
@@ -155,12 +195,14 @@ impl WideTags {
     fn unlink(&mut self, slot: usize) -> Line {
         let ((line, next), own) = (self.entries[slot], slot as u32 + 1);
         let bucket = self.bucket(line);
-        let mut link = &mut self.buckets[bucket];
+        let mut first = self.buckets[bucket].link();
+        let mut link = &mut first;
         while *link != own {
             let ahead = *link as usize - 1;
             link = &mut self.entries[ahead].1;
         }
         *link = next;
+        self.buckets[bucket] = self.buckets[bucket].with_link(first);
         line
     }
 }

@@ -100,8 +100,7 @@ impl Layers {
         merged.get_mut("shared").and_then(Value::as_table_mut).map_or(Ok(()), Shared::complete).map_err(blame)?;
         // TOML has no way to take a key out again.
         merged.retain(|key, value| key != "sass_target" || value.as_bool() != Some(false));
-        let model: Model = serde_path_to_error::deserialize(merged)
-            .map_err(|error| self.explain(&error.path().to_string(), error.inner().message()))?;
+        let model: Model = merged.try_into().map_err(|error| self.explain(&error))?;
         model.validate().map_err(blame)?;
         Ok(Model { parameters, ..model })
     }
@@ -121,12 +120,18 @@ impl Layers {
         taken
     }
 
-    /// Puts serde's complaint about the dotted `key` into a user's words, at its place.
-    fn explain(&self, key: &str, message: &str) -> InputError {
+    /// Puts serde's complaint into a user's words, at its place.
+    fn explain(&self, complaint: &toml::de::Error) -> InputError {
+        let (message, shown) = (complaint.message(), complaint.to_string());
+        let quoted = |text: &str| text.split('`').nth(1).map(str::to_owned);
+        // It names its table or key only in print, after the message.
+        let place = shown.strip_prefix(message).and_then(quoted);
+        let unknown = message.strip_prefix("unknown field").and_then(quoted);
+        let key = &Vec::from_iter(place.into_iter().chain(unknown)).join(".");
         let mut error = Document::explain(message);
         if message.starts_with("missing field") {
             error = error.help("a model file gives every key, or starts with a line such as extends = \"h100\"");
-            error = if key == "." { error } else { error.within(format_args!("in [{key}]")) };
+            error = if key.is_empty() { error } else { error.within(format_args!("in [{key}]")) };
         } else if message.starts_with("unknown field") {
             // The right key in the wrong table, such as `policy` for `scheduler.policy`.
             let ending = format!(".{}", key.rsplit('.').next().unwrap_or(key));

@@ -34,7 +34,7 @@ impl<'a> Cycle<'a> {
         self.launches[usize::from(of.launch)].at(of.pc)
     }
 
-    /// Tells the observer, if there is one.
+    /// Tells the observer, if there is one. A long `activity` should be inlined, or what it borrows cannot stay in the host's registers.
     #[inline(always)]
     pub fn report<'b>(&mut self, activity: impl FnOnce() -> Activity<'b>) {
         if let Some(observer) = &mut self.observer {

@@ -2,8 +2,8 @@
 
 use crate::counters::{Pipe, Stall};
 use crate::isa::{
-    ADDRESS_SOURCES, AccessKind, Atomic, Bulk, Class, Common, Compute, Control, Destination, Instruction, Kernel,
-    Mbarrier, Operation, Place, Source, Space,
+    ADDRESS_SOURCES, AccessKind, Atomic, Bulk, Class, Common, Compute, Constants, Control, Destination, Instruction,
+    Kernel, Mbarrier, Operation, Place, Predicate, Source, Space,
 };
 use crate::model::Model;
 use crate::sm::cores::collectors::collected_registers;
@@ -13,46 +13,50 @@ use crate::sm::front::scheduler::Gate;
 use crate::sm::front::scoreboard::Hazards;
 use crate::sm::local::request::Transfer;
 
+/// What every instruction needs lies in its first line of the host's, and what arithmetic needs in the next two.
 #[repr(C, align(64))]
 pub struct Decoded {
     pub needs: Needs,
+    pub guard: Predicate,
     pub control: Control,
     pub class: Class,
-    /// Whether it is arithmetic that needs no more than a turn in its pipe, as most instructions are.
-    pub is_plain: bool,
+    /// How many instructions in a row are plain, from it on: arithmetic that needs no more than a turn in its pipe.
+    pub plain_run: u8,
     /// Whether a scoreboard or a dependence counter follows its result.
     pub is_tracked: bool,
     /// Whether it has `collected` registers.
     pub is_collected: bool,
     /// Whether it waits for more than its code and the counters in `control`.
     pub waits_for_more: bool,
+    /// Whether it has `hazards`.
+    is_scoreboarded: bool,
+    pub is_load: bool,
+    /// Whether it can end a phase of an `mbarrier`.
+    pub arrives: bool,
     /// The cycles until its warp may issue again.
     pub stall: u8,
-    /// It takes the first that is free.
-    pub pipes: Option<[Pipe; 2]>,
-    /// How long it occupies each of `pipes`.
-    pub occupies: [u32; 2],
-    pub latency: u32,
+    /// What it takes up in the load/store pipeline: a store brings its data along.
+    pub pipeline_entries: u8,
     /// What a warp that waits for its result is said to wait for.
     pub result_stall: Stall,
     /// What a warp that waits at its gate is said to wait for.
     pub throttle: Stall,
-    pub blocks_issue: u32,
-    /// What it takes up in the load/store pipeline: a store brings its data along.
-    pub pipeline_entries: u8,
-    pub is_load: bool,
-    /// Whether it can end a phase of an `mbarrier`.
-    pub arrives: bool,
+    /// It takes the first that is free.
+    pub pipes: Option<[Pipe; 2]>,
     /// The bank and offset of a constant operand.
     pub constant: Option<(u8, u16)>,
+    /// How long it occupies each of `pipes`.
+    pub occupies: [u32; 2],
+    pub latency: u32,
+    pub blocks_issue: u32,
     /// The cycles that its register reads may take. A slow pipe spreads them over its turn.
     pub read_window: u32,
     pub reads: BankReads,
-    pub transfer: Transfer,
     pub common: Option<Common>,
+    pub transfer: Transfer,
     pub instruction: Instruction,
     /// Under a hardware scoreboard, its registers.
-    pub hazards: Option<Hazards>,
+    hazards: Option<Hazards>,
     /// The registers that an operand collector reads for it.
     pub collected: Box<[u16]>,
 }
@@ -67,7 +71,23 @@ pub struct Needs {
 }
 
 impl Decoded {
-    pub fn new(model: &Model, kernel: &Kernel, instruction: &Instruction, scoreboard: bool) -> Self {
+    #[inline(always)]
+    pub fn hazards(&self) -> Option<&Hazards> {
+        if self.is_scoreboarded { self.hazards.as_ref() } else { None }
+    }
+
+    pub fn all(model: &Model, kernel: &Kernel, constants: &Constants, scoreboard: bool) -> Vec<Self> {
+        let mut code =
+            Vec::from_iter(kernel.code.iter().map(|each| Self::new(model, kernel, constants, each, scoreboard)));
+        let mut following = 0_u8;
+        for decoded in code.iter_mut().rev() {
+            following = decoded.plain_run * following.saturating_add(1);
+            decoded.plain_run = following;
+        }
+        code
+    }
+
+    fn new(model: &Model, kernel: &Kernel, constants: &Constants, instruction: &Instruction, scoreboard: bool) -> Self {
         let (class, timing) = (instruction.class, &model.instructions[instruction.class]);
         let pipes = timing.pipes.first().zip(timing.pipes.last()).map(|(&first, &last)| [first, last]);
         let matrix_cycles = matrix_cycles(model, instruction);
@@ -98,13 +118,16 @@ impl Decoded {
         });
         let counts_down = class == Class::Other && matches!(instruction.operation, Operation::WaitCounters { .. });
         let collected = collected_registers(&model.registers, instruction).filter(|_| !is_product);
+        let is_plain = matches!(instruction.operation, Operation::Compute(_))
+            && !(instruction.gathers || class == Class::Match || timing.pipes.contains(&Pipe::Lsu))
+            && !kernel.code.last().is_some_and(|last| std::ptr::eq(last, instruction));
         Self {
             class,
+            guard: instruction.guard,
+            is_scoreboarded: scoreboard,
             is_collected: collected.is_some(),
             collected: collected.unwrap_or_default(),
-            is_plain: matches!(instruction.operation, Operation::Compute(_))
-                && !(instruction.gathers || class == Class::Match || timing.pipes.contains(&Pipe::Lsu))
-                && !kernel.code.last().is_some_and(|last| std::ptr::eq(last, instruction)),
+            plain_run: is_plain.into(),
             needs: Needs {
                 gates: pipes.map_or([Gate::OPEN; 2], |pipes| pipes.map(Gate::of)),
                 operands: operands(instruction),
@@ -140,7 +163,7 @@ impl Decoded {
             constant,
             read_window: occupies[0].max(model.registers.read_cycles as u32),
             transfer: Transfer::of(instruction),
-            common: None,
+            common: Common::of(instruction, constants),
             instruction: instruction.clone(),
             hazards: scoreboard.then(|| Hazards::new(kernel, instruction)),
             // PTX has no register numbers of its own, and queued instructions read when a port is idle.

@@ -3,7 +3,6 @@
 use bevy_ecs::bundle::NoBundleEffect;
 use bevy_ecs::component::Mutable;
 use bevy_ecs::prelude::*;
-use bevy_ecs::system::IsFunctionSystem;
 
 use crate::engine::{Column, Columns, Inboxes, One, Queue, WorldBuilder};
 use crate::model::Model;
@@ -81,7 +80,7 @@ impl<'a> Floorplan<'a> {
     /// Runs `system` in each cycle in which the inbox `Q` is due.
     pub fn run<Q: Inboxes, M: 'static, F>(&mut self, phase: Phase, system: F)
     where
-        F: SystemParamFunction<M, Param: Columns> + IntoSystem<Cycle<'static>, (), (IsFunctionSystem, M)>,
+        F: SystemParamFunction<M, In = Cycle<'static>, Out = (), Param: Columns + 'static>,
     {
         let system = self.world.system(system);
         self.world.run_when::<Q>(system, phase as u32);

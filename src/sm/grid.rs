@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::banks::Trial;
-use crate::isa::{Common, Constants, Feature, INSTRUCTION_BYTES, Kernel, Lanes, WARP_SIZE};
+use crate::isa::{Constants, Feature, INSTRUCTION_BYTES, Kernel, Lanes, WARP_SIZE};
 use crate::memory::{LINE_BYTES, Line};
 use crate::model::Model;
 use crate::sm::decoded::Decoded;
@@ -73,6 +73,8 @@ pub struct Grid {
     pub trial: Option<Arc<Trial>>,
     /// Whether its blocks can meet at a barrier, or reach each other.
     pub has_clusters: bool,
+    /// Whether a register may be written after its instruction has issued, as by a global atomic.
+    pub(super) has_late_results: bool,
     pub(super) stack_bytes: u32,
     pub(super) decoded: Arc<[Decoded]>,
     /// Of a warp's hardware scoreboard, if there is one.
@@ -97,6 +99,7 @@ impl Grid {
             trial: None,
             has_clusters: shape.cluster_blocks() > 1 || kernel.needs(Feature::Clusters),
             stack_bytes: (kernel.stack_bytes + model.sm.stack_bytes).next_multiple_of(16),
+            has_late_results: true,
             decoded: Arc::default(),
             scoreboard_entries: 0,
             thread_indices: (0..shape.warps()).map(|warp| [0, 1, 2].map(|axis| indices(warp, axis))).collect(),
@@ -108,12 +111,14 @@ impl Grid {
     /// Adds what only timing needs.
     pub fn timed(self, model: &Model) -> Self {
         let (kernel, scoreboard) = (&self.kernel, model.sm.scoreboard || self.kernel.target.is_none());
-        let decode = |instruction| Decoded {
-            common: Common::of(instruction, &self.constants),
-            ..Decoded::new(model, kernel, instruction, scoreboard)
-        };
         let scoreboard_entries = if scoreboard { Hazards::scoreboard_entries(kernel) } else { 0 };
-        Self { decoded: kernel.code.iter().map(decode).collect(), scoreboard_entries, ..self }
+        let decoded = Decoded::all(model, kernel, &self.constants, scoreboard).into();
+        Self {
+            decoded,
+            scoreboard_entries,
+            has_late_results: self.has_clusters || kernel.needs(Feature::Atomics),
+            ..self
+        }
     }
 
     /// Those of its code and its constants.

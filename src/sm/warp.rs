@@ -28,6 +28,8 @@ pub struct Warp {
     pub gate_readings: [u64; 2],
     /// Its scheduler's blocked cycles when it began to wait.
     pub blocked_reading: u64,
+    /// Its block slot's index in the actor.
+    pub block: usize,
     /// Of its next instruction.
     pub needs: Needs,
     /// One more than the line of code that it has fetched.
@@ -38,14 +40,14 @@ pub struct Warp {
     pub index: u16,
     /// Its scheduler's number in the SM.
     pub scheduler_number: u8,
+    /// Its coming instructions whose results are in its registers already.
+    pub computed_ahead: u8,
     /// What held it until `ready_at`.
     pub held_by: Stall,
     /// What it waits for, where the end of the wait is not known yet.
     pub blocked_on: Option<Stall>,
     pub counts: DependenceCounters,
     pub threads: Threads,
-    /// Its block slot's index in the actor.
-    pub block: usize,
     pub scoreboard: Scoreboard,
     pub copies: CopyGroups,
     pub place: WarpPlace,

@@ -156,20 +156,15 @@ impl Common {
         Some(Self { form, to, words, given, modifiers: std::array::from_fn(|index| source(index).modifier) })
     }
 
-    /// Runs it in the `enabled` lanes, of which there is at least one.
-    #[inline(always)]
-    pub fn execute(&self, registers: &mut Registers, constants: &Constants, enabled: LaneMask) {
-        Self::execute_all(std::slice::from_ref(self), registers, constants, enabled);
-    }
-
-    /// Likewise, several in a row.
+    /// Runs several in a row, out of line.
     #[inline(always)]
     pub fn execute_all(run: &[Self], registers: &mut Registers, constants: &Constants, enabled: LaneMask) {
         execute_all(run, registers, constants, enabled);
     }
 
+    /// Runs it in the `enabled` lanes, of which there is at least one.
     #[inline(always)]
-    fn execute_in_line(&self, registers: &mut Registers, constants: &Constants, enabled: LaneMask) {
+    pub fn execute(&self, registers: &mut Registers, constants: &Constants, enabled: LaneMask) {
         const NONE: [Modifier; 3] = [Source::ZERO.modifier; 3];
         const MODE: FloatMode = FloatMode::NEAREST;
         let [low, high] = [Destination::Register(self.to[0]), Destination::Register(self.to[1])];
@@ -227,7 +222,7 @@ impl Common {
 vectorised! {
     fn execute_all(run: &[Common], registers: &mut Registers, constants: &Constants, enabled: LaneMask) {
         for common in run {
-            common.execute_in_line(registers, constants, enabled);
+            common.execute(registers, constants, enabled);
         }
     }
 }

@@ -91,17 +91,17 @@ impl Collective {
 
 vectorised! {
     fn shuffle(mode: Shuffle, operands: &mut Operands) {
+        // As masks, since a choice among the modes would keep the lanes from being vectorised.
+        let [is_index, is_up, is_down, is_butterfly] =
+            [Shuffle::Index, Shuffle::Up, Shuffle::Down, Shuffle::Butterfly].map(|each| -i32::from(mode == each));
         let partners = operands.each(#[inline(always)] |own, [_, lane, bounds]| {
             let (own, lane, segment) = (own as i32, lane.cast_signed() & 31, bounds.cast_signed() >> 8 & 31);
             let limit = own & segment | bounds.cast_signed() & 31 & !segment;
-            let partner = match mode {
-                Shuffle::Index => own & segment | lane & !segment,
-                Shuffle::Up => own.wrapping_sub(lane),
-                Shuffle::Down => own.wrapping_add(lane),
-                Shuffle::Butterfly => own ^ lane,
-            };
-            let in_range = if mode == Shuffle::Up { partner >= limit } else { partner <= limit };
-            if in_range { partner } else { !own }
+            let partner = is_index & (own & segment | lane & !segment)
+                | is_up & own.wrapping_sub(lane)
+                | is_down & own.wrapping_add(lane)
+                | is_butterfly & (own ^ lane);
+            if partner ^ is_up <= limit ^ is_up { partner } else { !own }
         });
         let value = operands.word(0).0;
         let source = |lane: usize| (partners[lane] ^ partners[lane] >> 31) as usize % WARP_SIZE;

@@ -1,10 +1,8 @@
 //! A bank: the accesses that wait for it, and the row that it holds open.
 
-use slab::Slab;
-
 use super::{Access, Direction};
 use crate::counters::Counters;
-use crate::engine::Port;
+use crate::engine::{Port, Slots};
 use crate::memory::Origin;
 use crate::model::Dram;
 use crate::policy::{BankView, Chosen, DramAccess, DramScheduler, Role};
@@ -67,7 +65,7 @@ impl Bank {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, queue: &mut Slab<Queued>, direction: Direction, arrived: u64, access: Access) {
+    pub fn push(&mut self, queue: &mut Slots<Queued>, direction: Direction, arrived: u64, access: Access) {
         let key = queue.insert(Queued { access, arrived, next: NONE }) as u16;
         match &mut self.waiting[direction as usize] {
             both @ [NONE, _] => *both = [key; 2],
@@ -81,7 +79,7 @@ impl Bank {
         &mut self,
         model: &Dram,
         now: u64,
-        (queue, direction): (&mut Slab<Queued>, Direction),
+        (queue, direction): (&mut Slots<Queued>, Direction),
         scheduler: Option<&mut Scheduler>,
         activations: &mut Port,
         counters: &mut [Counters],
@@ -120,7 +118,7 @@ impl Bank {
 
     /// Takes the access that was prepared.
     #[inline(always)]
-    pub fn serve(&mut self, model: &Dram, now: u64, queue: &mut Slab<Queued>, direction: Direction) -> Queued {
+    pub fn serve(&mut self, model: &Dram, now: u64, queue: &mut Slots<Queued>, direction: Direction) -> Queued {
         let oldest = &mut self.waiting[direction as usize][0];
         let queued = queue.remove((*oldest).into());
         (*oldest, self.closes_at) = (queued.next, now + model.row_idle_cycles);
@@ -128,7 +126,7 @@ impl Bank {
     }
 
     #[inline(never)]
-    fn ask(&mut self, scheduler: &mut Scheduler, queue: &mut Slab<Queued>, direction: Direction, view: BankView) {
+    fn ask(&mut self, scheduler: &mut Scheduler, queue: &mut Slots<Queued>, direction: Direction, view: BankView) {
         let oldest = queue.get(self.waiting[direction as usize][0].into());
         scheduler.waiting.clear();
         for &Queued { access: Access { row, sm, stream, .. }, arrived, .. } in
@@ -151,7 +149,7 @@ impl Bank {
 
     /// Moves the first access behind the oldest that `is_wanted` to the front, if there is one.
     #[inline(always)]
-    fn promote(&mut self, queue: &mut Slab<Queued>, direction: Direction, mut is_wanted: impl FnMut(&Access) -> bool) {
+    fn promote(&mut self, queue: &mut Slots<Queued>, direction: Direction, mut is_wanted: impl FnMut(&Access) -> bool) {
         let [oldest, youngest] = &mut self.waiting[direction as usize];
         let mut before = *oldest;
         while let key = queue[before.into()].next

@@ -7,11 +7,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use bevy_ecs::component::Component;
-use slab::Slab;
 
 use super::bank::{Bank, Queued, Scheduler};
 use crate::counters::{Counters, MemoryQueue};
-use crate::engine::{NEVER, Port, TimedQueue};
+use crate::engine::{NEVER, Port, Slots, TimedQueue};
 use crate::memory::{SECTOR_BYTES, SectorMask};
 use crate::model::Dram;
 use crate::policy::{AddressMapping, Chosen, Role};
@@ -44,7 +43,7 @@ pub struct Channel {
     /// By direction: those that have no place in the queue yet. Their slices hold them meanwhile.
     pub arrivals: [TimedQueue<Access>; 2],
     now: u64,
-    queue: Slab<Queued>,
+    queue: Slots<Queued>,
     /// By direction.
     queued: [u32; 2],
     banks: Vec<Bank>,
@@ -73,7 +72,7 @@ impl Channel {
         Self {
             arrivals: Default::default(),
             now: 0,
-            queue: Slab::new(),
+            queue: Slots::default(),
             queued: [0; 2],
             banks: (0..dram.banks).map(|number| Bank::new(dram, number)).collect(),
             mapping: chosen.instance(Role::DramMapping, index, 0),

@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 
 use bevy_ecs::component::Component;
-use slab::Slab;
 
 use super::fabric::{Crossing, FabricLink, FabricMessage};
 use super::lines::{Found, Lines, WHOLE_LINE};
 use super::misses::{Miss, NO_SLOT, Waiter};
 use super::reply_port::ReplyPort;
 use crate::counters::{Counters, MemoryLevel, MemoryQueue};
-use crate::engine::{CreditReturn, Mail, NEVER, Port, TimedQueue, warm_host_cache};
+use crate::engine::{CreditReturn, Mail, NEVER, Port, Slots, TimedQueue, warm_host_cache};
 use crate::memory::address_map::Place;
 use crate::memory::dram::Channel;
 use crate::memory::message::CreditNote;
@@ -47,7 +46,7 @@ pub struct Slice {
     returns: Vec<CreditReturn>,
     pub replies: ReplyPort,
     pub lines: Lines,
-    pub(super) misses: Slab<Miss>,
+    pub(super) misses: Slots<Miss>,
     /// What it has sent, and not heard the end of.
     pub(super) dram_reads: u32,
     pub(super) write_backs: u32,
@@ -138,7 +137,7 @@ impl Slice {
             returns: vec![CreditReturn::new(model.interconnect.request_credits); clusters],
             replies: ReplyPort::new(model, clusters),
             lines: Lines::new(chosen, partition * map.slices * map.shards + number),
-            misses: Slab::new(),
+            misses: Slots::default(),
             dram_reads: 0,
             write_backs: 0,
             far_requests: 0,

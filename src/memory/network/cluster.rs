@@ -186,7 +186,10 @@ fn pass_requests(
         reply_ports[0].queue.post(leaves, reply);
     }
     traffic.credits.drain().for_each(|(at, note)| port.credits[usize::from(note.slice)].give_back(at, note.batch));
-    traffic.requests.drain().for_each(|(arrives, request)| port.queue.post(arrives, request));
+    for (arrives, request) in traffic.requests.drain() {
+        merger.warm_host_cache(&request);
+        port.queue.post(arrives, request);
+    }
     port.queue.sort();
     while let Some(request) = port.queue.peek(0) {
         let credit = port.credits[usize::from(request.place.slice)].available_at();

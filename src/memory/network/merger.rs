@@ -3,17 +3,16 @@
 //! Reads meet near the L2. So one joins only if it follows closely, or if the first is overdue, as a miss is.
 
 use bevy_ecs::component::Component;
-use slab::Slab;
 use smallvec::SmallVec;
 
-use crate::engine::NEVER;
+use crate::engine::{NEVER, Slots, warm_host_cache};
 use crate::memory::message::Ticket;
 use crate::memory::{Line, Purpose, Request, SectorMask, spread};
 use crate::model::Interconnect;
 
 #[derive(Component, Default)]
 pub struct Merger {
-    reads: Slab<Read>,
+    reads: Slots<Read>,
     most_reads: usize,
     most_joiners: usize,
     close_behind: u64,
@@ -38,7 +37,7 @@ impl Merger {
     pub fn new(model: &Interconnect) -> Self {
         let (most_reads, most_joiners) = (model.merged_reads as usize, model.merge_width as usize - 1);
         Self {
-            reads: Slab::new(),
+            reads: Slots::default(),
             most_reads,
             most_joiners,
             close_behind: model.merge_cycles.into(),
@@ -46,11 +45,22 @@ impl Merger {
         }
     }
 
+    #[inline(always)]
+    fn place_of(&self, request: &Request) -> usize {
+        spread(request.line, request.sectors.into(), self.latest.len())
+    }
+
+    /// For a request that is to come.
+    #[inline(always)]
+    pub fn warm_host_cache(&self, request: &Request) {
+        warm_host_cache(self.latest.as_ptr().wrapping_add(self.place_of(request)));
+    }
+
     /// Says whether a read has joined another. If not, it gets an entry for others to join, as long as there is room.
     #[inline(always)]
     pub fn join(&mut self, now: u64, request: &mut Request, arrives: u64) -> bool {
         let &mut Request { line, sectors, purpose, ticket, .. } = request;
-        let place = spread(line, sectors.into(), self.latest.len());
+        let place = self.place_of(request);
         let latest = &mut self.latest[place];
         if latest.0 == line
             && let Some(read) = self.reads.get_mut(latest.1.into())

@@ -75,7 +75,7 @@ pub struct Turn {
 
 impl Turn {
     #[inline]
-    pub fn end(self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.start + u64::from(self.cycles)
     }
 }

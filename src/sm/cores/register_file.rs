@@ -14,13 +14,20 @@ const SLOTS: usize = 4;
 #[derive(Default)]
 pub struct BankReads {
     /// By bank, if the reuse cache has none of them.
-    words: [u16; MAX_BANKS],
+    words: u16x8,
     /// All ones for those banks.
-    banks: [u16; MAX_BANKS],
+    banks: u16x8,
     /// A bit for each entry of the reuse cache that it looks at, and for each that it fills.
     entries: u32,
     kept: u32,
-    each: Box<[BankRead]>,
+    slots: Box<[SlotReads; SLOTS]>,
+}
+
+/// What one operand slot reads, by bank.
+#[derive(Default)]
+struct SlotReads {
+    registers: u16x8,
+    words: u16x8,
 }
 
 /// The words that one operand slot reads from one bank.
@@ -30,13 +37,6 @@ struct BankRead {
     slot: u8,
     words: u8,
     keep: bool,
-}
-
-impl BankRead {
-    #[inline(always)]
-    fn entry(&self) -> usize {
-        (usize::from(self.slot) * MAX_BANKS + usize::from(self.bank)) % (SLOTS * MAX_BANKS)
-    }
 }
 
 impl BankReads {
@@ -60,13 +60,16 @@ impl BankReads {
 
     fn of(each: Vec<BankRead>) -> Self {
         let mut reads = Self::default();
-        for read in &each {
-            reads.words[usize::from(read.bank)] += u16::from(read.words);
-            reads.banks[usize::from(read.bank)] = u16::MAX;
-            reads.entries |= 1 << read.entry();
-            reads.kept |= u32::from(read.keep) << read.entry();
+        for BankRead { register, bank, slot, words, keep } in each {
+            let (bank, slot) = (usize::from(bank), usize::from(slot) % SLOTS);
+            reads.words.as_mut_array()[bank] += u16::from(words);
+            reads.banks.as_mut_array()[bank] = u16::MAX;
+            reads.slots[slot].registers.as_mut_array()[bank] = register;
+            reads.slots[slot].words.as_mut_array()[bank] = words.into();
+            reads.entries |= 1 << (slot * MAX_BANKS + bank);
+            reads.kept |= u32::from(keep) << (slot * MAX_BANKS + bank);
         }
-        Self { each: each.into(), ..reads }
+        reads
     }
 }
 
@@ -79,7 +82,8 @@ pub struct RegisterFile {
     last_warp: usize,
     /// The entries of the reuse cache that hold a register. A switch of warps empties it.
     filled: u32,
-    reuse_cache: [u16; SLOTS * MAX_BANKS],
+    /// By slot and bank.
+    reuse_cache: [u16x8; SLOTS],
 }
 
 impl RegisterFile {
@@ -91,23 +95,25 @@ impl RegisterFile {
         let uses_cache = self.filled & reads.entries | reads.kept != 0;
         let words = if uses_cache { self.reuse(reads, counters) } else { reads.words };
         let passed = (now - std::mem::replace(&mut self.last_read, now)).min(u16::MAX.into()) as u16;
-        self.backlog = self.backlog.saturating_sub(u16x8::splat(passed)).saturating_add(u16x8::from_array(words));
-        let longest = (self.backlog & u16x8::from_array(reads.banks)).to_array().into_iter().fold(0, u16::max);
+        self.backlog = self.backlog.saturating_sub(u16x8::splat(passed)).saturating_add(words);
+        let longest = (self.backlog & reads.banks).to_array().into_iter().fold(0, u16::max);
         u64::from(longest).saturating_sub(window)
     }
 
     /// Goes through the reuse cache, and returns the words that are left to read from each bank.
     #[inline(always)]
-    fn reuse(&mut self, reads: &BankReads, counters: &mut Counters) -> [u16; MAX_BANKS] {
-        let mut words = reads.words;
-        for read in &reads.each {
-            let (entry, bit) = (read.entry(), 1 << read.entry());
-            let hit = (std::mem::replace(&mut self.reuse_cache[entry], read.register) == read.register)
-                & (self.filled & bit != 0);
-            self.filled = if read.keep { self.filled | bit } else { self.filled & !bit };
-            counters.register_reuse_hits += u64::from(hit);
-            words[entry % MAX_BANKS] -= u16::from(read.words) * u16::from(hit);
+    fn reuse(&mut self, reads: &BankReads, counters: &mut Counters) -> u16x8 {
+        let (mut words, bits) = (reads.words, u16x8::from_array([1, 2, 4, 8, 16, 32, 64, 128]));
+        let (candidates, mut hits) = (self.filled & reads.entries, 0);
+        for (slot, (read, cached)) in reads.slots.iter().zip(&mut self.reuse_cache).enumerate() {
+            let is_filled = (u16x8::splat((candidates >> (slot * MAX_BANKS)) as u16) & bits).simd_eq(bits);
+            let (hit, is_unread) = (is_filled & cached.simd_eq(read.registers), read.words.simd_eq(u16x8::splat(0)));
+            *cached = *cached & is_unread | read.registers;
+            words -= read.words & hit;
+            hits += hit.to_bitmask().count_ones();
         }
+        self.filled = self.filled & !reads.entries | reads.kept;
+        counters.register_reuse_hits += u64::from(hits);
         words
     }
 }

@@ -6,12 +6,12 @@ use super::matrices::{MATRIX_ROWS, matrices_of_rows, rows_of_matrices};
 use super::product::ProductScratch;
 use super::spaces::{Job, Work};
 use super::{
-    AwaitedPhase, Context, CopyWork, Effect, FaultKind, Outcome, Packet, RemoteAccess, Threads, distinct, first_lane,
-    problem,
+    AwaitedPhase, Context, CopyWork, Effect, FaultKind, Outcome, Packet, RemoteAccess, TextureWork, Threads,
+    first_lane, leaders, problem,
 };
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Constants, Instruction, LaneMask, Lanes, Mbarrier, Place, Predicate,
-    Space, WARP_SIZE, abi, lanes_where, ones_if, vectorised,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Constants, Instruction, LaneMask, Lanes, Mbarrier, Operation, Place,
+    Predicate, Space, WARP_SIZE, abi, lanes_where, ones_if, vectorised,
 };
 use crate::memory::{Addresses, LineAccess, Words, split_by_half_warps};
 use crate::model::Coalescing;
@@ -30,6 +30,7 @@ pub struct Scratch {
     pub constants: Vec<u32>,
     /// Of a global atomic: the most lanes on one address.
     pub rounds: u8,
+    pub texture: TextureWork,
     /// Whoever follows the instruction up takes these three.
     pub packets: Vec<Packet>,
     pub sleeps_for: Option<AwaitedPhase>,
@@ -47,7 +48,7 @@ vectorised! {
             _ => enabled & threads.wanted(instruction),
         };
         let job = Job { work: Work::Load, bytes: access.bytes, addresses: &addresses, operands: &[] };
-        if !threads.perform(access.space, &job, lanes, &mut values, context)? {
+        if !perform(threads, access.space, &job, lanes, &mut values, context)? {
             return Ok(false);
         }
         match access.kind {
@@ -92,7 +93,7 @@ vectorised! {
         };
         let operands = &operands[..if access.bytes == 16 { operands.len() } else { data }];
         let (job, mut values) = (Job { work, bytes: access.bytes, addresses: &addresses, operands }, Words::default());
-        threads.perform(access.space, &job, lanes, &mut values, context)?;
+        perform(threads, access.space, &job, lanes, &mut values, context)?;
         if let AccessKind::Atomic(atomic) = access.kind {
             if atomic == Atomic::Mbarrier(Mbarrier::Wait) {
                 threads.after_wait(instruction, &values[0], context.scratch.shared_lanes, context);
@@ -101,6 +102,27 @@ vectorised! {
         }
         Ok(true)
     }
+}
+
+macro_rules! plain_accesses {
+    ($($name:ident: $work:expr, $space:expr;)*) => {$(
+        vectorised! {
+            fn $name(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
+                match access.bytes {
+                    4 => threads.move_values(instruction, Access { space: $space, bytes: 4, ..access }, $work, enabled, context),
+                    _ => threads.move_values(instruction, Access { space: $space, ..access }, $work, enabled, context),
+                }
+            }
+        }
+    )*};
+}
+
+// The commonest get code of their own.
+plain_accesses! {
+    load_global: Work::Load, Space::Global;
+    load_shared: Work::Load, Space::Shared;
+    store_global: Work::Store, Space::Global;
+    store_shared: Work::Store, Space::Shared;
 }
 
 vectorised! {
@@ -147,15 +169,17 @@ impl Threads {
         scratch.constants.clear();
         (scratch.global_lanes, scratch.shared_lanes) = (0, 0);
         if enabled != 0 {
-            let is_done = match access.kind {
-                _ if let Space::Surface(boundary) = access.space => {
-                    self.access_surface(instruction, (access, boundary), enabled, context)?
+            let is_done = match (access.kind, access.space) {
+                (AccessKind::Load { .. }, Space::Global) => load_global(self, instruction, access, enabled, context),
+                (AccessKind::Load { .. }, Space::Shared) => load_shared(self, instruction, access, enabled, context),
+                (AccessKind::Store, Space::Global) => store_global(self, instruction, access, enabled, context),
+                (AccessKind::Store, Space::Shared) => store_shared(self, instruction, access, enabled, context),
+                (_, Space::Surface(boundary)) => self.access_surface(instruction, (access, boundary), enabled, context),
+                (AccessKind::Load { .. } | AccessKind::LoadMatrices { .. }, _) => {
+                    load(self, instruction, access, enabled, context)
                 }
-                AccessKind::Load { .. } | AccessKind::LoadMatrices { .. } => {
-                    load(self, instruction, access, enabled, context)?
-                }
-                _ => change(self, instruction, access, enabled, context)?,
-            };
+                _ => change(self, instruction, access, enabled, context),
+            }?;
             if !is_done {
                 self.paths.pc -= 1;
                 return Ok(Effect::Replay);
@@ -174,6 +198,40 @@ impl Threads {
             Space::Constant { .. } => Effect::Constants(context.scratch.constants.len().max(1) as u32),
             _ => Effect::Transfer,
         })
+    }
+
+    /// A load or a store. Returns false if it must be replayed.
+    #[inline(always)]
+    fn move_values(
+        &mut self,
+        instruction: &Instruction,
+        access: Access,
+        work: Work,
+        enabled: LaneMask,
+        context: &mut Context,
+    ) -> Outcome<bool> {
+        let (addresses, words) =
+            (self.addresses(instruction, access, &context.grid.constants), access.bytes.div_ceil(4).into());
+        let (mut values, job) =
+            (Words::default(), Job { work, bytes: access.bytes, addresses: &addresses, operands: &[] });
+        if work == Work::Store {
+            for (word, value) in values.iter_mut().enumerate().take(words) {
+                *value = self.source(instruction, ADDRESS_SOURCES + word, context);
+            }
+            return self.perform(
+                access.space,
+                &Job { operands: &values[..words], ..job },
+                enabled,
+                &mut Words::default(),
+                context,
+            );
+        }
+        let is_done = self.perform(access.space, &job, enabled & self.wanted(instruction), &mut values, context)?;
+        if is_done {
+            extend_sign(access, &mut values);
+            self.write(instruction, &values, enabled);
+        }
+        Ok(is_done)
     }
 
     /// The lanes that read memory; the others of a load or copy get zeros.
@@ -208,13 +266,20 @@ impl Threads {
     ) {
         self.report_success(instruction, atomic, values, enabled);
         if atomic.merges_lanes() {
-            let mut leaders = 0;
-            for (_, lanes) in distinct(&scratch.shared_addresses, scratch.shared_lanes) {
-                leaders |= 1 << first_lane(lanes);
-            }
-            scratch.shared_lanes = leaders;
+            scratch.shared_lanes = leaders(&scratch.shared_addresses, scratch.shared_lanes);
         }
         self.write(instruction, values, enabled);
+    }
+
+    /// Where an access through a pair of registers and an offset points in the first active lane.
+    #[inline(always)]
+    pub fn first_address(&self, instruction: &Instruction) -> Option<u64> {
+        let (Operation::Access(access), [low, high, ..]) = (&instruction.operation, &instruction.sources[..]) else {
+            return None;
+        };
+        let [Place::Register(low), Place::Register(high)] = [low.place, high.place] else { return None };
+        let word = |number: u16| u64::from(self.registers.vector[usize::from(number)].0[first_lane(self.paths.active)]);
+        Some((word(high) << 32 | word(low)).wrapping_add_signed(access.offset.into()))
     }
 
     #[inline(always)]

@@ -2,7 +2,9 @@
 
 use super::paths::{Awaits, Next};
 use super::{Context, Effect, FaultKind, Outcome, Threads, distinct, first_lane, problem};
-use crate::isa::{Barrier, Flow, Instruction, LaneMask, Lanes, Operation, Pc, Place, WARP_SIZE, lanes_of, ones_if};
+use crate::isa::{
+    Barrier, Flow, Instruction, LaneMask, Lanes, Operation, Pc, Place, Source, WARP_SIZE, lanes_of, ones_if,
+};
 
 /// The barriers of a block.
 pub const BARRIERS: usize = 16;
@@ -202,7 +204,10 @@ impl Threads {
         enabled: LaneMask,
         context: &Context,
     ) -> Outcome {
-        let word = |source| self.source(instruction, source, context).0[first_lane(enabled)];
+        let word = |source: usize| {
+            let place = instruction.sources.get(source).unwrap_or(&Source::ZERO).place;
+            self.registers.word(place, &context.grid.constants, first_lane(enabled))
+        };
         let (mut number, mut threads) = (word(0), word(1));
         // SASS names one register twice when it has packed both values into it.
         if let [first, second] = instruction.sources.as_slice()

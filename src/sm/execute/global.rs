@@ -2,9 +2,9 @@
 
 use super::Scratch;
 use crate::engine::warm_host_cache;
-use crate::isa::{LaneMask, Lanes};
+use crate::isa::LaneMask;
 use crate::memory::{
-    Addresses, ByteMask, Drafts, LINE_BYTES, LOCAL_LINES, Line, LineAccess, Moment, Words, coalesce, gather, scatter,
+    Addresses, ByteMask, Drafts, LINE_BYTES, LOCAL_LINES, Line, LineAccess, Moment, Words, gather, scatter,
 };
 use crate::sm::frozen::Frozen;
 
@@ -52,11 +52,6 @@ impl Stores {
     }
 }
 
-#[inline(always)]
-fn within_line(addresses: &Addresses) -> Lanes {
-    Lanes::from_fn(|lane| addresses.low.0[lane] % LINE_BYTES)
-}
-
 impl Global<'_> {
     #[inline(always)]
     pub fn frozen(&self) -> &Frozen {
@@ -92,23 +87,19 @@ impl Global<'_> {
             warm_host_cache(memory.read(&span).as_ptr().wrapping_add(offset as usize));
         }
         if let Hold::Shared(_, drafts) = &mut self.hold {
-            coalesce(
-                &addresses.lines(),
-                &addresses.low,
+            addresses.coalesce(
                 bytes,
                 lanes,
                 #[inline(always)]
                 |access| {
                     self.lines += 1;
                     if let Some(image) = drafts.read(access, self.wave.at_step(step)) {
-                        gather(image, &within_line(addresses), bytes, access.lanes, values);
+                        gather(image, &addresses.within_lines(), bytes, access.lanes, values);
                     }
                 },
             );
         } else if let Notes::Lines = self.notes {
-            coalesce(
-                &addresses.lines(),
-                &addresses.low,
+            addresses.coalesce(
                 bytes,
                 lanes,
                 #[inline(always)]
@@ -133,9 +124,7 @@ impl Global<'_> {
             Hold::Sole(frozen) => {
                 scatter(frozen.memory.write(&span, addresses), &span.offsets(addresses), bytes, lanes, values);
                 if !matches!(self.notes, Notes::Nothing) {
-                    coalesce(
-                        &addresses.lines(),
-                        &addresses.low,
+                    addresses.coalesce(
                         bytes,
                         lanes,
                         #[inline(always)]
@@ -144,9 +133,7 @@ impl Global<'_> {
                 }
             }
             Hold::Shared(frozen, drafts) => {
-                coalesce(
-                    &addresses.lines(),
-                    &addresses.low,
+                addresses.coalesce(
                     bytes,
                     lanes,
                     #[inline(always)]
@@ -156,7 +143,7 @@ impl Global<'_> {
                             span.offset_of(addresses, access.lanes.trailing_zeros() as usize) & !(LINE_BYTES - 1);
                         let image =
                             drafts.write(access, self.wave.at_step(step), &frozen.memory.read(&span)[start as usize..]);
-                        scatter(image, &within_line(addresses), bytes, access.lanes, values);
+                        scatter(image, &addresses.within_lines(), bytes, access.lanes, values);
                     },
                 );
             }

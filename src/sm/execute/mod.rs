@@ -41,8 +41,8 @@ pub use texture::TextureWork;
 pub use waits::{FailedTry, Phase as AwaitedPhase};
 
 use crate::isa::{
-    Barrier, Class, Common, Constants, Instruction, LaneMask, Lanes, Operation, Registers, Scope, Source, WARP_SIZE,
-    abi, lanes_of, lanes_where,
+    Barrier, Class, Common, Constants, Instruction, LaneMask, Lanes, Operation, Predicate, Registers, Scope, Source,
+    WARP_SIZE, abi, lanes_of, lanes_where,
 };
 use crate::memory::Journal;
 use crate::policy::WarpId;
@@ -118,8 +118,8 @@ pub struct Context<'a> {
     pub scratch: &'a mut Scratch,
 }
 
-/// What an instruction asks of the timing model, beyond a turn in its pipe. It is two whole words, which
-/// the host passes on without waiting for narrower writes.
+/// What an instruction asks of the timing model, beyond a turn in its pipe. It is a pair of words, which the host keeps
+/// in its registers.
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum Effect {
@@ -132,7 +132,8 @@ pub enum Effect {
     Yield(u32),
     /// Its addresses are in the [`Scratch`].
     Transfer,
-    Texture(TextureWork),
+    /// Its lines and its work are there.
+    Texture,
     /// A constant load of so many distinct addresses, which are in the [`Scratch`].
     Constants(u32),
     /// A match among so many distinct values.
@@ -152,7 +153,8 @@ pub enum Effect {
     WaitAtBarrier,
     /// It has, and goes on.
     PassBarrier,
-    Fence(Scope),
+    BlockFence,
+    DeviceFence,
     InvalidateL1,
     /// For so many cycles.
     Sleep(u32),
@@ -174,7 +176,7 @@ impl Effect {
             | Self::Diverge(_)
             | Self::Yield(_)
             | Self::Transfer
-            | Self::Texture(_)
+            | Self::Texture
             | Self::CommitCopies
             | Self::Product
             | Self::Bulk
@@ -183,7 +185,8 @@ impl Effect {
             | Self::WaitAtCluster
             | Self::WaitAtBarrier
             | Self::PassBarrier
-            | Self::Fence(_)
+            | Self::BlockFence
+            | Self::DeviceFence
             | Self::InvalidateL1
             | Self::Sleep(_)
             | Self::Finished => Some(1),
@@ -241,14 +244,13 @@ impl Threads {
 
     /// The active lanes in which the instruction's guard is true.
     #[inline(always)]
-    pub fn enabled(&self, instruction: &Instruction) -> LaneMask {
-        self.paths.active & self.registers.test(instruction.guard)
+    pub fn enabled(&self, guard: Predicate) -> LaneMask {
+        self.paths.active & self.registers.test(guard)
     }
 
-    /// Runs an instruction that is a function of registers alone, and is not the last.
+    /// Computes the results of an instruction that is a function of registers alone. The warp stays where it is.
     #[inline(always)]
     pub fn compute(&mut self, instruction: &Instruction, common: &Option<Common>, enabled: LaneMask, grid: &Grid) {
-        self.paths.pc += 1;
         match (common, &instruction.operation) {
             _ if enabled == 0 => {}
             (Some(common), _) => common.execute(&mut self.registers, &grid.constants, enabled),
@@ -309,7 +311,8 @@ impl Threads {
             Operation::ReadSpecial(special) => self.read_special(instruction, special, enabled, context),
             Operation::Barrier(kind) => return self.reach_barrier(instruction, kind, enabled, context),
             Operation::BarrierResult => self.read_barrier_result(instruction, enabled),
-            Operation::Fence(scope) => Effect::Fence(scope),
+            Operation::Fence(Scope::Block) => Effect::BlockFence,
+            Operation::Fence(_) => Effect::DeviceFence,
             Operation::InvalidateL1 => Effect::InvalidateL1,
             Operation::CommitCopies => Effect::CommitCopies,
             Operation::ArriveAfterCopies(_) => return self.defer_arrival(instruction, enabled, context),
@@ -348,6 +351,20 @@ impl Threads {
     }
 }
 
+/// The first of `lanes` to hold each distinct value.
+#[inline(always)]
+fn leaders(values: &Lanes, lanes: LaneMask) -> LaneMask {
+    let mut followers = 0;
+    for leader in lanes_of(lanes) {
+        followers |= !1 << leader
+            & lanes_where(
+                #[inline(always)]
+                |lane| values.0[lane] == values.0[leader % WARP_SIZE],
+            );
+    }
+    lanes & !followers
+}
+
 /// Each distinct value among `lanes`, with the lanes that hold it.
 #[inline(always)]
 fn distinct(values: &Lanes, lanes: LaneMask) -> impl Iterator<Item = (u32, LaneMask)> {
@@ -356,7 +373,11 @@ fn distinct(values: &Lanes, lanes: LaneMask) -> impl Iterator<Item = (u32, LaneM
         #[inline(always)]
         move || {
             let value = values.0[lanes_of(left).next()?];
-            let same = left & lanes_where(|lane| values.0[lane] == value);
+            let same = left
+                & lanes_where(
+                    #[inline(always)]
+                    |lane| values.0[lane] == value,
+                );
             left &= !same;
             Some((value, same))
         },

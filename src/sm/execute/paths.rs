@@ -4,20 +4,20 @@ use smallvec::SmallVec;
 
 use crate::isa::{LaneMask, Pc};
 
-/// What every instruction needs comes last, next to the registers.
+/// What every instruction needs comes first.
 #[derive(Default)]
 #[repr(C)]
 pub struct Paths {
-    /// The members of each convergence barrier.
-    pub members: Vec<LaneMask>,
-    parked: Vec<Path>,
-    /// The barrier that was last restored from a register, until it is used.
-    pub restored: Option<u16>,
-    /// The lanes that have not exited.
-    pub live: LaneMask,
     /// Where the running path is, and its lanes.
     pub pc: Pc,
     pub active: LaneMask,
+    /// The lanes that have not exited.
+    pub live: LaneMask,
+    /// The barrier that was last restored from a register, until it is used.
+    pub restored: Option<u16>,
+    /// The members of each convergence barrier.
+    pub members: Vec<LaneMask>,
+    parked: Vec<Path>,
 }
 
 #[derive(Clone, Copy)]

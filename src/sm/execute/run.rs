@@ -100,7 +100,15 @@ fn needs_others(effect: Effect) -> bool {
     use Effect::*;
     !matches!(
         effect,
-        None | Redirect(_) | Diverge(_) | Transfer | Texture(_) | Constants(_) | Rounds(_) | Product | Fence(_)
+        None | Redirect(_)
+            | Diverge(_)
+            | Transfer
+            | Texture
+            | Constants(_)
+            | Rounds(_)
+            | Product
+            | BlockFence
+            | DeviceFence
     )
 }
 

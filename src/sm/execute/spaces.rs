@@ -60,7 +60,7 @@ impl Job<'_> {
         }
         (scratch.global_addresses, scratch.global_lanes) = (self.addresses.low, lanes);
         let first = scratch.lines.len();
-        coalesce(&self.addresses.lines(), &self.addresses.low, self.bytes, lanes, |access| scratch.lines.push(access));
+        self.addresses.coalesce(self.bytes, lanes, |access| scratch.lines.push(access));
         let lines = &scratch.lines[first..];
         let (atomic, reply_to) = match self.work {
             Work::Load => return Ok(context.journal.overlay(self.addresses, self.bytes, lines, values)),

@@ -67,7 +67,8 @@ impl Threads {
             work.wavefronts += wavefronts(texture, lookup, channels, &first_texels, lanes) as u16;
         }
         self.write(instruction, &values, enabled);
-        Ok(Effect::Texture(TextureWork { channels: wanted.count_ones() as u8, ..work }))
+        context.scratch.texture = TextureWork { channels: wanted.count_ones() as u8, ..work };
+        Ok(Effect::Texture)
     }
 }
 

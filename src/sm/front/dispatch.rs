@@ -100,22 +100,25 @@ impl BackEnd<'_> {
         }
         let reason = if decoded.stall > 1 { Stall::Wait } else { Stall::DispatchStall };
         context.hold(reason, now + blocked + u64::from(decoded.stall));
-        context.cycle.report(|| {
-            let (warp, scratch) = (&*context.warp, &*self.scratch.0);
-            let (memory, addresses) = (&self.blocks.contents.0[warp.block].shared, &scratch.shared_addresses);
-            let issue = Issue {
-                pc,
-                enabled,
-                scheduler: warp.scheduler_number.into(),
-                pipe: turn.pipe,
-                pipe_cycles: turn.cycles,
-            };
-            Activity::Issue {
-                warp: warp.place,
-                issue,
-                shared: SharedState { memory, addresses, lanes: scratch.shared_lanes },
-            }
-        });
+        context.cycle.report(
+            #[inline(always)]
+            || {
+                let (warp, scratch) = (&*context.warp, &*self.scratch.0);
+                let (memory, addresses) = (&self.blocks.contents.0[warp.block].shared, &scratch.shared_addresses);
+                let issue = Issue {
+                    pc,
+                    enabled,
+                    scheduler: warp.scheduler_number.into(),
+                    pipe: turn.pipe,
+                    pipe_cycles: turn.cycles,
+                };
+                Activity::Issue {
+                    warp: warp.place,
+                    issue,
+                    shared: SharedState { memory, addresses, lanes: scratch.shared_lanes },
+                }
+            },
+        );
         context.notify(policy::Event::Issue(decoded.class));
         turn
     }

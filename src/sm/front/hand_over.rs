@@ -2,7 +2,7 @@
 
 use crate::counters::{Pipe, Stall};
 use crate::engine::NEVER;
-use crate::isa::{Class, Pc, Scope};
+use crate::isa::{Class, Pc};
 use crate::policy;
 use crate::sm::completion::Completion;
 use crate::sm::cores::pipes::Turn;
@@ -40,8 +40,8 @@ pub enum Finisher {
 impl BackEnd<'_> {
     /// Gives an instruction to the unit that will finish it, if it needs one.
     #[inline(always)]
-    pub fn hand_over(&mut self, context: &mut WarpContext, mut issued: Issued, effect: Effect) {
-        let (Issued { pc, decoded, turn }, now, index) = (issued, context.cycle.now, context.warp.index);
+    pub fn hand_over(&mut self, context: &mut WarpContext, issued: &Issued, effect: Effect) {
+        let (&Issued { pc, decoded, ref turn }, now, index) = (issued, context.cycle.now, context.warp.index);
         let (completion, start, latency) = (Completion::ResultWritten(index, pc), turn.start, decoded.latency.into());
         match effect {
             Effect::Transfer => {
@@ -73,9 +73,10 @@ impl BackEnd<'_> {
                 self.await_result(context, issued, Finisher::Unit);
                 self.asynchronous.await_phase(context, pc, self.scratch.0);
             }
-            Effect::Texture(work) => {
+            Effect::Texture => {
                 self.await_result(context, issued, Finisher::Unit);
-                let (requester, lines) = (context.warp.requester(pc), self.scratch.0.lines[..].into());
+                let (requester, lines, work) =
+                    (context.warp.requester(pc), self.scratch.0.lines[..].into(), self.scratch.0.texture);
                 self.texture_lookups.0.push(Lookup { requester, completion, lines, work, start, latency });
             }
             Effect::Constants(_) => {
@@ -85,8 +86,8 @@ impl BackEnd<'_> {
             }
             Effect::Rounds(rounds) => {
                 context.counters(pc).match_rounds += u64::from(rounds);
-                issued.turn.start += u64::from(rounds - 1) * context.cycle.model().match_round_latency();
-                self.await_result(context, issued, Finisher::Pipe);
+                let start = start + u64::from(rounds - 1) * context.cycle.model().match_round_latency();
+                self.await_result(context, &Issued { turn: Turn { start, ..*turn }, ..*issued }, Finisher::Pipe);
             }
             Effect::CommitCopies => {
                 self.await_result(context, issued, Finisher::Unit);
@@ -106,7 +107,8 @@ impl BackEnd<'_> {
             | Effect::WaitAtBarrier
             | Effect::WaitAtCluster
             | Effect::PassBarrier
-            | Effect::Fence(_)
+            | Effect::BlockFence
+            | Effect::DeviceFence
             | Effect::InvalidateL1
             | Effect::Sleep(_)
             | Effect::Finished
@@ -126,7 +128,7 @@ impl BackEnd<'_> {
     pub fn go_on(
         &mut self,
         context: &mut WarpContext,
-        issued @ Issued { pc, turn, .. }: Issued,
+        issued @ &Issued { pc, ref turn, .. }: &Issued,
         effect: Effect,
     ) -> bool {
         match effect {
@@ -149,8 +151,8 @@ impl BackEnd<'_> {
                 self.barrier_arrivals.0.push(Arrival::Warp { warp: context.warp.index.into(), at: turn.start, waits });
                 return !waits;
             }
-            Effect::Fence(scope) => {
-                self.fence(context.reborrow(), issued, scope);
+            Effect::BlockFence | Effect::DeviceFence => {
+                self.fence(context.reborrow(), issued, matches!(effect, Effect::BlockFence));
                 return false;
             }
             Effect::WaitAtCluster => {
@@ -166,7 +168,7 @@ impl BackEnd<'_> {
             }
             Effect::None
             | Effect::Transfer
-            | Effect::Texture(_)
+            | Effect::Texture
             | Effect::Constants(_)
             | Effect::Rounds(_)
             | Effect::CommitCopies
@@ -184,11 +186,11 @@ impl BackEnd<'_> {
     pub fn await_result(
         &mut self,
         context: &mut WarpContext,
-        Issued { pc, decoded, turn }: Issued,
+        &Issued { pc, decoded, ref turn }: &Issued,
         finisher: Finisher,
     ) {
         let (warp, now, written) = (&mut *context.warp, context.cycle.now, turn.start + u64::from(decoded.latency));
-        if let Some(hazards) = &decoded.hazards {
+        if let Some(hazards) = decoded.hazards() {
             warp.scoreboard.write(
                 hazards,
                 if finisher == Finisher::Pipe { written } else { NEVER },
@@ -215,11 +217,11 @@ impl BackEnd<'_> {
     fn queue_access(
         &mut self,
         context: &mut WarpContext,
-        issued: Issued,
+        &Issued { pc, decoded, ref turn }: &Issued,
         (transfer, completion): (Transfer, Completion),
         has_addresses: bool,
     ) {
-        let (Issued { pc, decoded, turn }, warp) = (issued, &*context.warp);
+        let warp = &*context.warp;
         let reports_read = decoded.control.read_counter.is_some() && turn.pipe == Some(Pipe::Lsu);
         let sources_read = if reports_read { Completion::SourcesRead(warp.index, pc) } else { Completion::Nothing };
         let operands = Operands { read_at: turn.end(), completion: sources_read, entries: decoded.pipeline_entries };
@@ -234,7 +236,7 @@ impl BackEnd<'_> {
 
     /// The network finishes the instruction. Lanes that stay within the SM take their turn there too.
     #[inline(never)]
-    fn send_to_peers(&mut self, mut context: WarpContext, issued @ Issued { pc, decoded, .. }: Issued) {
+    fn send_to_peers(&mut self, mut context: WarpContext, issued @ &Issued { pc, decoded, .. }: &Issued) {
         let (context, instruction) = (&mut context, &decoded.instruction);
         let is_answered = !instruction.destinations.is_empty() || !instruction.predicate_destinations.is_empty();
         self.await_result(context, issued, if is_answered { Finisher::Unit } else { Finisher::Pipe });
@@ -243,16 +245,16 @@ impl BackEnd<'_> {
         self.asynchronous.send(context, pc, completion, self.scratch.0);
         if decoded.class == Class::Memory && (self.scratch.0.shared_lanes != 0 || !self.scratch.0.lines.is_empty()) {
             self.blocks.changes.0.push(context.warp.block.into());
-            let read_already = Issued { turn: Turn { pipe: None, ..issued.turn }, ..issued };
-            self.queue_access(context, read_already, (decoded.transfer, Completion::Nothing), true);
+            let read_already = Issued { turn: Turn { pipe: None, ..issued.turn }, ..*issued };
+            self.queue_access(context, &read_already, (decoded.transfer, Completion::Nothing), true);
         }
     }
 
-    fn fence(&mut self, mut context: WarpContext, Issued { pc, decoded, .. }: Issued, scope: Scope) {
+    fn fence(&mut self, mut context: WarpContext, &Issued { pc, decoded, .. }: &Issued, is_of_block: bool) {
         let (model, now, completion) =
             (&context.cycle.model().load_store, context.cycle.now, Completion::Resume(context.warp.index));
         context.block(Stall::Membar);
-        if scope == Scope::Block {
+        if is_of_block {
             return completion.at(now, now + model.block_fence_latency, self.completions.0);
         }
         let (requester, latency) =

@@ -3,10 +3,10 @@
 use enum_map::Enum;
 
 use crate::counters::{Pipe, Stall};
-use crate::isa::{LaneMask, Pc, vectorised};
+use crate::isa::{Pc, vectorised};
 use crate::memory::Journal;
 use crate::model::MAX_SCHEDULERS;
-use crate::policy::View;
+use crate::policy::{View, WarpId, WarpSet};
 use crate::sm::cores::collectors::OperandCollectors;
 use crate::sm::cores::pipes::{Cores, PIPES};
 use crate::sm::cores::register_file::RegisterFile;
@@ -17,6 +17,7 @@ use crate::sm::fault::{Fault, describe_fault};
 use crate::sm::floorplan::{Floorplan, Phase, SMS_PER_ACTOR};
 use crate::sm::front::dispatch::BackEnd;
 use crate::sm::front::hand_over::{Finisher, Issued};
+use crate::sm::front::plain::step_plain;
 use crate::sm::front::readiness::{FrontEnd, Status, WarpContext, WarpTimers};
 use crate::sm::front::scheduler::{ActiveSchedulers, Gate, SHUT, Scheduler};
 use crate::sm::warp::Warp;
@@ -54,8 +55,8 @@ vectorised! {
 }
 
 vectorised! {
-    fn issue_with_effect(back: &mut BackEnd, mut context: WarpContext, decoded: &Decoded, enabled: LaneMask) {
-        if execute(back, &mut context, decoded, enabled) {
+    fn issue_with_effect(back: &mut BackEnd, mut context: WarpContext, decoded: &Decoded) {
+        if execute(back, &mut context, decoded) {
             context.prepare(context.cycle.now + 1);
         }
     }
@@ -76,22 +77,31 @@ fn select(cycle: &Cycle, front: &mut FrontEnd, back: &BackEnd, index: usize) -> 
         }
         return None;
     }
-    let (first, number, policy) =
-        (scheduler.sm * slots, scheduler.number, &mut front.shared.policies.0[scheduler.sm].0);
-    if let Some(slot) = policy.select_unasked(now, number, ready) {
-        return Some(first + slot);
-    }
-    let warps = &front.statuses.0[first..][..slots];
-    let (memory, misses) = match policy.only_ranks() {
-        true => Default::default(),
-        false => {
-            let is_port_full = front.shared.cluster_caches.uplinks.is_closed(cycle, scheduler.sm);
-            back.load_store.state(cycle.model(), scheduler.sm, number, is_port_full)
-        }
+    let first = scheduler.sm * slots;
+    let unasked = front.shared.policies.0[scheduler.sm].0.select_unasked(now, scheduler.number, ready);
+    Some(first + unasked.or_else(|| ask_policy(cycle, front, back, index, ready))?)
+}
+
+#[inline(never)]
+fn ask_policy(cycle: &Cycle, front: &mut FrontEnd, back: &BackEnd, index: usize, ready: WarpSet) -> Option<WarpId> {
+    let (&Scheduler { sm, number, resident, last, .. }, slots) =
+        (&front.schedulers.0[index], cycle.model().sm.max_warps as usize);
+    let (policy, warps) = (&mut front.shared.policies.0[sm].0, &front.statuses.0[sm * slots..][..slots]);
+    let mut view = View {
+        cycle: cycle.now,
+        scheduler: number,
+        ready,
+        resident,
+        last,
+        warps,
+        misses: &[],
+        memory: Default::default(),
     };
-    let (resident, last) = (scheduler.resident, scheduler.last);
-    let view = View { cycle: now, scheduler: number, ready, resident, last, warps, misses, memory };
-    Some(first + policy.select(&view)?)
+    if !policy.only_ranks() {
+        let is_port_full = front.shared.cluster_caches.uplinks.is_closed(cycle, sm);
+        (view.memory, view.misses) = back.load_store.state(cycle.model(), sm, number, is_port_full);
+    }
+    policy.select(&view)
 }
 
 /// Splits the time for which a warp has been ready among what kept it from issuing.
@@ -115,25 +125,24 @@ fn book_ready_time(context: &mut WarpContext, decoded: &Decoded) {
 fn issue(back: &mut BackEnd, context: &mut WarpContext) {
     let (pc, lanes) = (context.warp.pc(), context.warp.threads.paths.active);
     let decoded = context.decoded(pc);
-    let enabled = context.warp.threads.enabled(&decoded.instruction);
     context.scheduler.take(context.warp.slot, decoded.needs.gates);
     book_ready_time(context, decoded);
-    if !decoded.is_plain {
-        return issue_with_effect(back, context.reborrow(), decoded, enabled);
+    if decoded.plain_run == 0 {
+        return issue_with_effect(back, context.reborrow(), decoded);
     }
-    context.warp.threads.compute(&decoded.instruction, &decoded.common, enabled, context.grid);
+    let enabled = step_plain(context, decoded);
     let turn = back.dispatch(context, pc, decoded, [lanes, enabled], 1);
     if decoded.is_tracked {
-        back.await_result(context, Issued { pc, decoded, turn }, Finisher::Pipe);
+        back.await_result(context, &Issued { pc, decoded, turn }, Finisher::Pipe);
     }
     context.prepare(context.cycle.now + 1);
 }
 
 /// Runs any instruction, hands it to its unit, and says whether the warp goes on to another.
 #[inline(always)]
-fn execute(back: &mut BackEnd, context: &mut WarpContext, decoded: &Decoded, enabled: LaneMask) -> bool {
+fn execute(back: &mut BackEnd, context: &mut WarpContext, decoded: &Decoded) -> bool {
     let (warp, cycle) = (&mut *context.warp, &*context.cycle);
-    let (pc, lanes) = (warp.pc(), warp.threads.paths.active);
+    let (pc, lanes, enabled) = (warp.pc(), warp.threads.paths.active, warp.threads.enabled(decoded.guard));
     let around = Context {
         frozen: cycle.frozen,
         grid: context.grid,
@@ -157,7 +166,7 @@ fn execute(back: &mut BackEnd, context: &mut WarpContext, decoded: &Decoded, ena
         context.hold(Stall::LongScoreboard, context.cycle.window_end);
         return true;
     };
-    let issued = Issued { pc, decoded, turn: back.dispatch(context, pc, decoded, [lanes, enabled], passes) };
+    let issued = &Issued { pc, decoded, turn: back.dispatch(context, pc, decoded, [lanes, enabled], passes) };
     back.hand_over(context, issued, effect);
     back.go_on(context, issued, effect)
 }

@@ -9,6 +9,7 @@ pub mod dispatch;
 pub mod fetch;
 pub mod hand_over;
 pub mod issue;
+mod plain;
 pub mod readiness;
 pub mod scheduler;
 pub mod scoreboard;

@@ -179,7 +179,7 @@ impl<'c, 'w> WarpContext<'_, 'c, 'w> {
             counters |= self.warp.counts.above(QUEUED_PRODUCTS, self.cycle.model().warpgroup.queue_entries as u8 - 1);
         }
         self.warp.counts.check(counters)?;
-        if let Some(hazards) = &next.hazards {
+        if let Some(hazards) = next.hazards() {
             match self.warp.scoreboard.clears(hazards, self.cycle.model().sm.guard_latency) {
                 (NEVER, reason) => return Err(reason),
                 (at, reason) => self.hold(reason, at),
@@ -198,12 +198,15 @@ impl<'c, 'w> WarpContext<'_, 'c, 'w> {
 
 #[inline(always)]
 fn make_ready(warp: &mut Warp, status: &mut Status, scheduler: &mut Scheduler, active: &mut ActiveSchedulers, at: u64) {
-    let (needs, registers) = (warp.needs, &warp.threads.registers);
-    warm_host_cache(registers.predicates.as_ptr());
-    for number in needs.operands {
-        let register = registers.vector.as_ptr().wrapping_add(number.into());
-        warm_host_cache(register);
-        warm_host_cache(register.wrapping_byte_add(size_of::<Lanes>() / 2));
+    let needs = warp.needs;
+    if warp.computed_ahead == 0 {
+        let registers = &warp.threads.registers;
+        warm_host_cache(registers.predicates.as_ptr());
+        for number in needs.operands {
+            let register = registers.vector.as_ptr().wrapping_add(number.into());
+            warm_host_cache(register);
+            warm_host_cache(register.wrapping_byte_add(size_of::<Lanes>() / 2));
+        }
     }
     scheduler.make_ready(warp.slot, needs.gates);
     warp.gate_readings = [scheduler.closed_cycles(needs.gates[0], at), scheduler.closed_cycles(Gate::DISPATCH, at)];

@@ -77,7 +77,7 @@ fn write_result(warp: &mut Warp, grids: &[Grid], pc: Pc, now: u64) {
     if let Some(counter) = decoded.control.write_counter {
         warp.counts.release(counter);
     }
-    if let Some(hazards) = &decoded.hazards {
+    if let Some(hazards) = decoded.hazards() {
         warp.scoreboard.write(hazards, now, decoded.result_stall);
     }
 }

@@ -10,7 +10,7 @@ use crate::model::MAX_SCHEDULERS;
 use crate::sm::completion::Requester;
 use crate::sm::cycle::Cycle;
 use crate::sm::floorplan::Floorplan;
-use crate::sm::local::banks::{Bank, BankDemand, BankSet};
+use crate::sm::local::banks::{Bank, BankDemand, BankSet, count_conflicts};
 use crate::sm::local::request::{Request, TransferKind};
 
 pub fn install(sms: &mut Floorplan) {
@@ -54,9 +54,9 @@ impl Arbiter {
     #[inline(always)]
     fn await_banks(&mut self, banks: &mut [Bank], earliest: u64, demand: &BankDemand) -> u64 {
         let (replaying, needed) = (self.replaying.bits(), demand.needed.bits());
-        let start =
-            BankSet::of(replaying & needed).iter().map(|bank| banks[bank].replays_until).fold(earliest, u64::max);
-        demand.conflicted.iter().for_each(|bank| banks[bank].replays_until = start + u64::from(demand.cycles));
+        let mut start = earliest;
+        BankSet::of(replaying & needed).for_each(|bank| start = start.max(banks[bank].replays_until));
+        demand.conflicted.for_each(|bank| banks[bank].replays_until = start + u64::from(demand.cycles));
         self.replaying = BankSet::of(replaying & !needed | demand.conflicted.bits());
         start
     }
@@ -113,7 +113,7 @@ impl DataArrays<'_> {
     /// Counts an access that has conflicted in some banks.
     pub fn count_conflicts(&mut self, cycle: &Cycle, from: Requester, conflicted_banks: u128) {
         let banks = &mut self.banks.0[usize::from(from.sm) * cycle.model().shared.banks as usize..];
-        BankSet::of(conflicted_banks).iter().for_each(|bank| banks[bank].conflicts[usize::from(from.launch)] += 1);
+        count_conflicts(banks, from, conflicted_banks);
     }
 
     /// Reads consecutive bytes for a bulk copy, and returns when that begins.

@@ -49,13 +49,13 @@ impl BankSet {
     }
 
     #[inline(always)]
-    pub fn iter(self) -> impl Iterator<Item = usize> {
-        let mut bits = self.bits();
-        std::iter::from_fn(move || {
-            let bank = (bits != 0).then(|| bits.trailing_zeros() as usize);
-            bits &= bits.wrapping_sub(1);
-            bank
-        })
+    pub fn for_each(self, mut visit: impl FnMut(usize)) {
+        for (first, mut bits) in (0..).step_by(u64::BITS as usize).zip(self.0.data) {
+            while bits != 0 {
+                visit(first + bits.trailing_zeros() as usize);
+                bits &= bits - 1;
+            }
+        }
     }
 }
 
@@ -99,6 +99,12 @@ fn demand_of(cycle: &Cycle, rule: &Banks, access: &SharedAccess, addresses: &Lan
     BankDemand { cycles, replay_cycles, conflicted: BankSet::of(cost.conflicted_banks), needed }
 }
 
+/// Counts an access that has conflicted in some of its SM's banks.
+#[inline(always)]
+pub fn count_conflicts(banks: &mut [Bank], from: Requester, conflicted: u128) {
+    BankSet::of(conflicted).for_each(|bank| banks[bank].conflicts[usize::from(from.launch)] += 1);
+}
+
 /// It reads the warps only to tell an observer.
 fn resolve_bank_conflicts(
     mut cycle: Cycle,
@@ -132,18 +138,19 @@ fn resolve_bank_conflicts(
             counters.shared_wavefronts += u64::from(cost.wavefronts);
             counters.shared_bank_conflicts += u64::from(cost.conflicts);
         }
-        for bank in BankSet::of(cost.conflicted_banks).iter() {
-            banks[sm * model.shared.banks as usize + bank].conflicts[usize::from(requester.launch)] += 1;
-        }
+        count_conflicts(&mut banks[sm * model.shared.banks as usize..], requester, cost.conflicted_banks);
         if let Some(slot) = requester.warp_slot() {
-            cycle.report(|| {
-                let warp = &warps[sm * model.sm.max_warps as usize + slot];
-                let (pc, cost, registers) = (requester.pc, &cost, &warp.threads.registers);
-                let writes = kind.is_copy() || transfer.kind != TransferKind::Load;
-                let access =
-                    probe::SharedAccess { pc, kind, writes, bytes, addresses, enabled, sources, cost, registers };
-                Activity::SharedAccess { warp: warp.place, access }
-            });
+            cycle.report(
+                #[inline(always)]
+                || {
+                    let warp = &warps[sm * model.sm.max_warps as usize + slot];
+                    let (pc, cost, registers) = (requester.pc, &cost, &warp.threads.registers);
+                    let writes = kind.is_copy() || transfer.kind != TransferKind::Load;
+                    let access =
+                        probe::SharedAccess { pc, kind, writes, bytes, addresses, enabled, sources, cost, registers };
+                    Activity::SharedAccess { warp: warp.place, access }
+                },
+            );
         }
     }
     accesses.clear();

@@ -4,10 +4,9 @@
 use std::collections::VecDeque;
 
 use bevy_ecs::component::Component;
-use slab::Slab;
 use smallvec::smallvec;
 
-use crate::engine::{ActiveSet, Column, NEVER, One, Port, Queue, columns};
+use crate::engine::{ActiveSet, Column, NEVER, One, Port, Queue, Slots, columns};
 use crate::isa::{Atomic, Bulk, BulkRoute, abi};
 use crate::memory::{AtomicWork, ByteMask, Hints, LINE_BYTES, Line, Purpose, Request, SECTOR_BYTES};
 use crate::model::Model;
@@ -56,7 +55,7 @@ impl Command {
 #[derive(Component)]
 pub struct CopyUnit {
     /// Those that have begun and not landed, with the replies that each awaits. The first of `queue` is one of them.
-    commands: Slab<(Command, u32)>,
+    commands: Slots<(Command, u32)>,
     queue: VecDeque<usize>,
     /// The lines that the first of the queue has sent, once it has its turn.
     sent: Option<usize>,
@@ -102,7 +101,7 @@ columns! {
 impl CopyUnit {
     fn new(model: &Model) -> Self {
         Self {
-            commands: Slab::new(),
+            commands: Slots::default(),
             queue: VecDeque::new(),
             sent: None,
             starter: Port::new(1.0 / model.bulk_copy.copy_cycles, 1),

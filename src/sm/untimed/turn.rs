@@ -140,11 +140,12 @@ impl Runner {
                 | Effect::Redirect(_)
                 | Effect::Diverge(_)
                 | Effect::Transfer
-                | Effect::Texture(_)
+                | Effect::Texture
                 | Effect::Constants(_)
                 | Effect::Rounds(_)
                 | Effect::Product
-                | Effect::Fence(_) => return Ok(has_yielded),
+                | Effect::BlockFence
+                | Effect::DeviceFence => return Ok(has_yielded),
             }
         }
     }

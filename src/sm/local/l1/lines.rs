@@ -112,6 +112,7 @@ impl Lines {
             Claim::Found(slot) => return Some(slot),
             Claim::Inserted(slot, old) => (slot, old),
         };
+        self.warm_host_cache_for_slot(self.tags.coming as u32);
         if eviction != Eviction::Normal {
             self.tags.demote(slot);
         }

@@ -4,11 +4,10 @@
 
 use std::collections::VecDeque;
 
-use slab::Slab;
 use smallvec::SmallVec;
 
 use crate::counters::MemoryLevel;
-use crate::engine::{NEVER, warm_host_cache_for};
+use crate::engine::{NEVER, Slots};
 use crate::memory::Line;
 use crate::sm::completion::Requester;
 use crate::sm::local::request::Request;
@@ -19,8 +18,8 @@ pub const NONE: u32 = u32::MAX;
 const REMEMBERED_LOADS: usize = 256;
 
 pub struct Misses {
-    mshrs: Slab<Mshr>,
-    waiting: Slab<Waiting>,
+    mshrs: Slots<Mshr>,
+    waiting: Slots<Waiting>,
     /// The key of the request that is being looked up, if any of its lines has missed.
     current: Option<u32>,
     /// Counts the requests that have missed. None has the number 0.
@@ -93,7 +92,7 @@ impl Misses {
     #[inline(always)]
     pub fn expect_reply(&self, mshr: u32) -> u32 {
         let Mshr { slot, first, .. } = self.mshrs[mshr as usize];
-        self.waiting.get(first as usize).inspect(|&waiting| warm_host_cache_for(waiting));
+        self.waiting.warm_host_cache(first as usize);
         slot
     }
 
