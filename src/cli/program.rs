@@ -63,19 +63,8 @@ impl ProgramArguments {
         arguments.iter().try_for_each(|argument| files::claim_input(argument.as_ref()))?;
         let macros = macros.iter().map(|definition| format!("-D{definition}"));
         let nvcc = macros.chain(includes.iter().map(|folder| format!("-I{folder}"))).chain(nvcc).collect();
-        Ok(Execution {
-            name: files::stem_of(&file),
-            program: HostProgram {
-                file,
-                arguments,
-                directory: ".".into(),
-                environment: Default::default(),
-                padding,
-                nvcc,
-            },
-            sampling: Sampling { kernels, launches, max_instructions, time_all, ..Sampling::default() },
-            capture: None,
-            choices,
-        })
+        let sampling = Sampling { kernels, launches, max_instructions, time_all, ..Sampling::default() };
+        let plain = Execution::of(file);
+        Ok(Execution { program: HostProgram { arguments, padding, nvcc, ..plain.program }, sampling, choices, ..plain })
     }
 }

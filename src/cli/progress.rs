@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::cuda::Watch;
 use crate::device::{Progress, SoFar};
 use crate::module::short_name;
 use crate::report::percent;
@@ -18,8 +19,6 @@ const QUIET_TIME: Duration = Duration::from_millis(700);
 const REDRAW_TIME: Duration = Duration::from_millis(100);
 /// A sampled program gets a line that stays this often, since it may never wait long enough for a bar.
 const LINE_TIME: Duration = Duration::from_secs(10);
-
-type Watch = Box<dyn FnMut(Progress) -> ControlFlow<()>>;
 
 /// Follows a run: draws a bar if standard error is a terminal, and stops the run on Ctrl-C. Dropping it clears the bar.
 pub fn watch() -> Watch {

@@ -13,7 +13,7 @@ use crate::model::Model;
 use crate::module::Isa;
 use crate::sm::FaultKind;
 
-type Watch = Box<dyn FnMut(Progress) -> ControlFlow<()>>;
+pub type Watch = Box<dyn FnMut(Progress) -> ControlFlow<()>>;
 /// Makes what follows one wait for the device. The program prints between waits, so no bar may outlast one.
 pub type NewWatch<'a> = &'a dyn Fn() -> Watch;
 

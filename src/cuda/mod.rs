@@ -23,7 +23,7 @@ mod sampling;
 mod server;
 mod stand_ins;
 
-pub use card::{Card, NewWatch};
+pub use card::{Card, NewWatch, Watch};
 pub use program::HostProgram;
 pub use report::{ProgramReport, RefusedLaunch};
 pub use sampling::{Bound, Sampling, Span};

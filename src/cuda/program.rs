@@ -39,10 +39,9 @@ impl HostProgram {
     /// The source file, or the executable as a shell would find it.
     pub fn path(&self) -> Result<PathBuf, InputError> {
         let (file, beside) = (self.file.display(), self.directory.join(&self.file));
-        let search_path = self.environment.get("PATH").map(OsString::from).or_else(|| env::var_os("PATH"));
         let found = match path::absolute(&self.directory) {
             Ok(directory) if self.is_source() => Some(directory.join(&self.file)).filter(|path| path.is_file()),
-            Ok(directory) => which::which_in(&self.file, search_path, directory).ok(),
+            Ok(directory) => which::which_in(&self.file, self.variable("PATH"), directory).ok(),
             Err(_) => None,
         };
         found.ok_or_else(|| match beside.is_file() {
@@ -52,6 +51,11 @@ impl HostProgram {
             true => InputError::new(format!("{} is neither executable nor a .cu file", beside.display())),
             false => InputError::new(format!("cannot find the program {}", beside.display())),
         })
+    }
+
+    /// An environment variable: its own, or else the simulator's.
+    fn variable(&self, name: &str) -> Option<OsString> {
+        self.environment.get(name).map(OsString::from).or_else(|| env::var_os(name))
     }
 
     fn is_source(&self) -> bool {
@@ -89,17 +93,17 @@ impl HostProgram {
         check_runtime(&executable)?;
         let mut command = Command::new(executable);
         command.arg0(&self.file).args(&self.arguments).current_dir(&self.directory).envs(&self.environment);
-        let given = |name| self.environment.get(name).map(OsString::from).or_else(|| env::var_os(name));
         // A preloaded library wins over a path that is built into the program.
-        preloaded.extend(given("LD_PRELOAD"));
+        preloaded.extend(self.variable("LD_PRELOAD"));
         command.env("LD_PRELOAD", preloaded).env(SOCKET_VARIABLE, socket);
         // Triton looks for the driver's file, and links with it.
         for name in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {
-            let later = given(name).filter(|paths| !paths.is_empty()).map(|paths| [":".into(), paths]);
-            command.env(
-                name,
-                OsString::from_iter([libraries.clone().into()].into_iter().chain(later.into_iter().flatten())),
-            );
+            let mut paths = OsString::from(&libraries);
+            if let Some(later) = self.variable(name).filter(|later| !later.is_empty()) {
+                paths.push(":");
+                paths.push(later);
+            }
+            command.env(name, paths);
         }
         // PyTorch counts devices by this, before it asks the runtime.
         command.env("CUDA_VISIBLE_DEVICES", "0");

@@ -29,10 +29,15 @@ pub struct Execution {
 impl Execution {
     /// Of a program built with `nvcc -cudart shared`, a script that starts one, or a `.cu` file to build.
     pub fn of(program: impl Into<PathBuf>) -> Self {
-        let (file, directory, (arguments, environment, padding, nvcc)) =
-            (program.into(), ".".into(), Default::default());
-        let (name, program) =
-            (files::stem_of(&file), HostProgram { file, arguments, directory, environment, padding, nvcc });
+        let program = HostProgram {
+            file: program.into(),
+            arguments: Vec::new(),
+            directory: ".".into(),
+            environment: Default::default(),
+            padding: 0,
+            nvcc: Vec::new(),
+        };
+        let name = files::stem_of(&program.file);
         Self { name, program, sampling: Sampling::default(), choices: Choices::default(), capture: None }
     }
 
