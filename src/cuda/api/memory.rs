@@ -85,20 +85,18 @@ impl Allocations {
         if kind == Memory::Device { self.padding } else { 0 }
     }
 
-    pub fn kind(&self, address: u64) -> Memory {
-        match self.known.range(..=address).next_back() {
-            Some((_, &(end, kind))) if address < end => kind,
-            _ if address.wrapping_sub(GLOBAL_BASE) < GLOBAL_BYTES => Memory::Device,
-            _ => Memory::Pageable,
-        }
+    /// The allocation that holds `address`.
+    pub fn find(&self, address: u64) -> Option<(Range<u64>, Memory)> {
+        let (&start, &(end, kind)) = self.known.range(..=address).next_back()?;
+        (address < end).then_some((start..end, kind))
     }
 
-    pub fn around(&self, address: u64) -> Option<Range<u64>> {
-        self.known
-            .range(..=address)
-            .next_back()
-            .map(|(&start, &(end, _))| start..end)
-            .filter(|range| address < range.end)
+    pub fn kind(&self, address: u64) -> Memory {
+        match self.find(address) {
+            Some((_, kind)) => kind,
+            None if address.wrapping_sub(GLOBAL_BASE) < GLOBAL_BYTES => Memory::Device,
+            None => Memory::Pageable,
+        }
     }
 
     pub fn note(&mut self, range: Range<u64>, kind: Memory) {
@@ -205,7 +203,7 @@ impl Call<'_, '_> {
         let is_free =
             allocations.kind(address) == Memory::Pageable && allocations.known.range(address..end).count() == 0;
         require(is_free, Error::HostMemoryAlreadyRegistered)?;
-        allocations.known.insert(address, (end, Memory::Registered));
+        allocations.note(address..end, Memory::Registered);
         Ok(())
     }
 }

@@ -20,7 +20,7 @@ pub const CALLS: Calls = &[
         let kind = call.process.allocations.kind(address);
         let lacks_pointer = matches!(attribute as u32, DEVICE_POINTER | HOST_POINTER)
             && kind.pointers(address)[(attribute as u32 - DEVICE_POINTER) as usize] == 0;
-        require(call.process.allocations.around(address).is_some() && !lacks_pointer, Error::InvalidValue)?;
+        require(call.process.allocations.find(address).is_some() && !lacks_pointer, Error::InvalidValue)?;
         call.describe_pointer(out, attribute as u32, address)
     }),
     ("cuPointerGetAttributes", |call, [count, attributes, places, address, ..]| {
@@ -30,7 +30,7 @@ pub const CALLS: Calls = &[
     }),
     ("cuPointerSetAttribute", ignore),
     ("cuMemGetAddressRange_v2", |call, [start, bytes, address, ..]| {
-        let range = call.process.allocations.around(address).ok_or(Error::SymbolNotFound)?;
+        let (range, _) = call.process.allocations.find(address).ok_or(Error::SymbolNotFound)?;
         call.host.offer(start, range.start).and(call.host.offer(bytes, range.end - range.start))
     }),
     ("cudaHostGetDevicePointer cuMemHostGetDevicePointer_v2", |call, [out, address, ..]| {
@@ -67,9 +67,9 @@ impl Memory {
 
 impl Call<'_, '_> {
     fn describe_pointer(&mut self, out: u64, attribute: u32, address: u64) -> Outcome {
-        let range = self.process.allocations.around(address);
-        let kind = range.as_ref().map_or(Memory::Pageable, |_| self.process.allocations.kind(address));
-        let (is_known, range) = (range.is_some(), range.unwrap_or_default());
+        let found = self.process.allocations.find(address);
+        let is_known = found.is_some();
+        let (range, kind) = found.unwrap_or((0..0, Memory::Pageable));
         match attribute {
             CONTEXT => self.host.put(
                 out,

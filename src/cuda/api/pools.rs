@@ -150,11 +150,9 @@ impl Call<'_, '_> {
     /// A graph keeps its allocations, since it may be launched again.
     fn free_in_order(&mut self, address: u64, handle: u64) -> Outcome {
         let allocations = &self.process.allocations;
-        let (range, start) = match allocations.around(address).filter(|range| range.start == address) {
-            Some(range) if allocations.kind(address) == Memory::Device => {
-                (range, address - allocations.padding(Memory::Device))
-            }
-            Some(_) if allocations.kind(address) == Memory::Managed => return Err(Error::NotSupported),
+        let (range, start) = match allocations.find(address).filter(|(range, _)| range.start == address) {
+            Some((range, Memory::Device)) => (range, address - allocations.padding(Memory::Device)),
+            Some((_, Memory::Managed)) => return Err(Error::NotSupported),
             _ => return require(address == 0, Error::InvalidValue),
         };
         if self.capture(handle, &Task::Free)? {
