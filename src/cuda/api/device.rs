@@ -30,7 +30,7 @@ pub const QUESTIONS: Calls = &[
         check_device(device).and_then(|()| call.host.put(out, [0_u8; 16]))
     }),
     ("cuDeviceTotalMem_v2", |call, [out, device, ..]| {
-        check_device(device).and_then(|()| call.host.put(out, u64::from(call.card.model.dram.megabytes) << 20))
+        check_device(device).and_then(|()| call.host.put(out, properties::memory_bytes(call.card.model)))
     }),
     ("cuDeviceComputeCapability", |call, [major, minor, device, ..]| {
         let capability = check_device(device).map(|()| properties::capability(call.card.model))?;

@@ -77,6 +77,11 @@ pub fn percentage(value: u32) -> Outcome<Option<u32>> {
     Ok((value != NO_CARVE_OUT).then_some(value))
 }
 
+/// Whole warps, and at last `most` itself.
+fn block_sizes(most: u32) -> impl DoubleEndedIterator<Item = u32> {
+    (1..=most.div_ceil(WARP_SIZE as u32)).map(move |warps| most.min(warps * WARP_SIZE as u32))
+}
+
 fn occupancy(call: &mut Call, [out, stub, threads, dynamic_bytes, ..]: Words) -> Outcome {
     let blocks = call.resident_blocks(stub, threads as u32, dynamic_bytes)?;
     call.host.put(out, blocks)
@@ -89,7 +94,7 @@ fn fullest_block(call: &mut Call, [grid, block, stub, sizer, dynamic_bytes, limi
     }
     let (kernel, mut best) = (call.kernel(stub)?.1, (0, 0, 0));
     let most = call.most_threads(&kernel).min(Some(limit as u32).filter(|&limit| limit > 0).unwrap_or(u32::MAX));
-    for threads in (1..=most.div_ceil(WARP_SIZE as u32)).map(|warps| most.min(warps * WARP_SIZE as u32)) {
+    for threads in block_sizes(most) {
         let blocks = call.resident_blocks(stub, threads, dynamic_bytes)?;
         best = best.max((blocks * threads, threads, blocks));
     }
@@ -193,7 +198,7 @@ impl Call<'_, '_> {
     /// The largest block that the kernel's bounds and registers allow.
     fn most_threads(&self, kernel: &Kernel) -> u32 {
         let most = self.card.model.launch.max_threads.min(kernel.max_threads.unwrap_or(u32::MAX));
-        let mut sizes = (1..=most.div_ceil(WARP_SIZE as u32)).rev().map(|warps| most.min(warps * WARP_SIZE as u32));
-        sizes.find(|&threads| Occupancy::of(self.card.model, kernel, 1, threads, 0).blocks_per_sm > 0).unwrap_or(0)
+        let fits = |&threads: &u32| Occupancy::of(self.card.model, kernel, 1, threads, 0).blocks_per_sm > 0;
+        block_sizes(most).rfind(fits).unwrap_or(0)
     }
 }

@@ -85,7 +85,7 @@ impl Call<'_, '_> {
         self.write_log(notes, "").and(self.write_log(errors, "")).map(|()| errors)
     }
 
-    pub(super) fn write_log(&self, log: Log, text: &str) -> Outcome {
+    fn write_log(&self, log: Log, text: &str) -> Outcome {
         if log.address == 0 || log.bytes == 0 { Ok(()) } else { self.host.write_text(log.address, log.bytes, text) }
     }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 
-use super::properties::PITCH_ALIGNMENT;
+use super::properties::{PITCH_ALIGNMENT, memory_bytes};
 use super::{Call, Calls, ignore};
 use crate::cuda::error::{Error, Outcome, require};
 use crate::cuda::host::PAGE_BYTES;
@@ -38,7 +38,7 @@ pub const CALLS: Calls = &[
     }),
     ("cudaMemGetInfo cuMemGetInfo_v2", |call, [free, total, ..]| {
         call.host.put(free, call.free_bytes())?;
-        call.host.put(total, u64::from(call.card.model.dram.megabytes) << 20)
+        call.host.put(total, memory_bytes(call.card.model))
     }),
     // Managed memory is always where it is needed.
     ("cudaMemAdvise cudaMemAdvise_v2 cuMemAdvise cuMemAdvise_v2", ignore),

@@ -33,6 +33,10 @@ pub fn most_block_shared_bytes(model: &Model) -> u32 {
     model.l1.most_shared_bytes().saturating_sub(model.l1.reserved_shared_bytes)
 }
 
+pub fn memory_bytes(model: &Model) -> u64 {
+    u64::from(model.dram.megabytes) << 20
+}
+
 pub fn name(model: &Model) -> String {
     format!("{} (Warploom)", model.description)
 }
@@ -50,7 +54,7 @@ fn fields(model: &Model) -> Vec<Field> {
     let memory_kilohertz = dram.gigabytes_per_second * 1e6 * 8.0 / 2.0 / f64::from(bus_bits);
     let ([width, height, depth], [across, down, layers]) = (MAX_VOLUME, MAX_LAYERED);
     vec![
-        Size(0, u64::from(dram.megabytes) << 20),                    // totalGlobalMem
+        Size(0, memory_bytes(model)),                                // totalGlobalMem
         Size(8, shared.min(DEFAULT_SHARED_BYTES).into()),            // sharedMemPerBlock
         Int(12, registers),                                          // regsPerBlock
         Int(10, WARP_SIZE as u32),                                   // warpSize

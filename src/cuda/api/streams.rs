@@ -53,8 +53,8 @@ pub const CALLS: Calls = &[
         call.host.put(out, call.stream_priority(stream)?)
     }),
     ("cudaDeviceGetStreamPriorityRange cuCtxGetStreamPriorityRange", |call, [least, greatest, ..]| {
-        let range = [(least, 0), (greatest, call.clamp_priority(i32::MIN))];
-        range.into_iter().filter(|&(out, _)| out != 0).try_for_each(|(out, priority)| call.host.put(out, priority))
+        call.host.offer(least, 0_i32)?;
+        call.host.offer(greatest, call.clamp_priority(i32::MIN))
     }),
     ("cudaEventCreate", |call, [out, ..]| call.host.put(out, call.create_event(0))),
     ("cudaEventCreateWithFlags cuEventCreate", |call, [out, flags, ..]| {

@@ -31,10 +31,9 @@ pub const CALLS: Calls = &[
     ("cudaGetChannelDesc", |call, [out, array, ..]| call.host.put(out, call.array(array)?.format)),
     ("cudaArrayGetInfo", |call, [format, extent, flags, array, ..]| {
         let array = call.array(array)?;
-        let answers =
-            [bytemuck::bytes_of(&array.format), bytemuck::bytes_of(&array.extent), bytemuck::bytes_of(&array.flags)];
-        let mut wanted = [format, extent, flags].into_iter().zip(answers).filter(|&(out, _)| out != 0);
-        wanted.try_for_each(|(out, answer)| call.host.write(out, answer))
+        call.host.offer(format, array.format)?;
+        call.host.offer(extent, array.extent)?;
+        call.host.offer(flags, array.flags)
     }),
     ("cudaMemcpy2DToArray", |call, words| call.copy_to_array(words, None)),
     ("cudaMemcpy2DToArrayAsync", |call, words| call.copy_to_array(words, Some(words[8]))),
@@ -224,7 +223,7 @@ impl Call<'_, '_> {
     }
 
     /// A rectangle of bytes by rows, which must lie within the array.
-    pub(super) fn place_in_array(&self, array: u64, [x, y]: [u64; 2], [width, height]: [u64; 2]) -> Outcome<Region> {
+    fn place_in_array(&self, array: u64, [x, y]: [u64; 2], [width, height]: [u64; 2]) -> Outcome<Region> {
         let image = self.array(array)?.image;
         let fits = x.saturating_add(width) <= image.row_bytes() && y.saturating_add(height) <= image.size[1].into();
         require(fits, Error::InvalidValue)?;
