@@ -37,7 +37,7 @@ pub struct Card<'a> {
     new_watch: NewWatch<'a>,
     /// Launches of the kernels that the sampling names.
     named_launches: u64,
-    /// Those of its first launches that have yet to be made.
+    /// Those of the sampling's `first_launches` that have yet to be made.
     awaited_kernels: Vec<String>,
     warp_instructions: u64,
 }

@@ -11,7 +11,7 @@ use crate::module::spellings;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sampling {
-    /// The kernels to time, by names in which `*` and `?` are wild. None means all.
+    /// The kernels to time, by names in which `*` and `?` are wild. An empty list means all.
     pub kernels: Vec<String>,
     /// The launches of those kernels to time, counted from 0.
     pub launches: Span,

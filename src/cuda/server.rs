@@ -55,13 +55,13 @@ pub fn serve(program: &HostProgram, card: &mut Card, terminal: Terminal) -> Resu
     let listener = UnixListener::bind(&socket).map_err(cannot_run)?;
     let mut child = command.spawn().map_err(cannot_run)?;
 
-    let (events, arrived) = unbounded();
-    let ended = events.clone();
+    let (notices, arrived) = unbounded();
+    let ended = notices.clone();
     thread::spawn(move || ended.send(Notice::Ended(child.wait())).ok());
     thread::spawn(move || {
         for (number, stream) in (0..).zip(listener.incoming().map_while(Result::ok)) {
-            let events = events.clone();
-            thread::spawn(move || listen(number, Arc::new(Host(stream)), &events));
+            let notices = notices.clone();
+            thread::spawn(move || listen(number, Arc::new(Host(stream)), &notices));
         }
     });
 
@@ -75,11 +75,11 @@ fn answer_until_the_end(
 ) -> Result<io::Result<ExitStatus>, InputError> {
     let mut processes = BTreeMap::<u64, Process>::new();
     loop {
-        let event = match processes.values().filter_map(Process::next_turn).min() {
+        let notice = match processes.values().filter_map(Process::next_turn).min() {
             Some(due) => arrived.recv_deadline(due).ok(),
             None => Some(arrived.recv().expect("the program's end is always announced")),
         };
-        match event {
+        match notice {
             Some(Notice::Joined(number, identity, lifeline)) => {
                 let parent = identity.parent.and_then(|(parent, _)| processes.get(&parent));
                 let device = card.new_device().map_err(InputError::new)?;
@@ -115,23 +115,23 @@ fn answer_until_the_end(
 }
 
 /// Passes on what a connection brings. While a call is being answered, the socket belongs to whoever answers.
-fn listen(number: u64, host: Arc<Host>, events: &Sender<Notice>) -> Option<()> {
+fn listen(number: u64, host: Arc<Host>, notices: &Sender<Notice>) -> Option<()> {
     while let Ok(message) = host.next_message() {
         match message {
             Message::Join(identity) => {
-                events.send(Notice::Joined(number, identity, host.clone())).ok()?;
+                notices.send(Notice::Joined(number, identity, host.clone())).ok()?;
                 host.end_call(number, false).ok();
             }
             Message::Call(request) => {
                 let (_answered, done) = bounded(0);
-                events.send(Notice::Call(Caller { host: host.clone(), request, _answered })).ok()?;
+                notices.send(Notice::Call(Caller { host: host.clone(), request, _answered })).ok()?;
                 done.recv().ok();
             }
-            Message::CallbackReturned => events.send(Notice::CallbackReturned(number)).ok()?,
+            Message::CallbackReturned => notices.send(Notice::CallbackReturned(number)).ok()?,
         }
     }
     // Only a lifeline's number is a process's.
-    events.send(Notice::Left(number)).ok()
+    notices.send(Notice::Left(number)).ok()
 }
 
 fn private_folder() -> Result<Scratch, InputError> {

@@ -1,4 +1,4 @@
-//! The one device: choosing, asking and waiting for it, and the last error.
+//! The one device: choosing, asking and resetting it, its limits, and the last error.
 
 use super::entry_points::DRIVER_VERSION;
 use super::{Call, Calls, functions, ignore, properties};

@@ -55,12 +55,11 @@ impl Graph {
         order.extend(self.nodes.keys().filter(|handle| awaited[handle] == 0));
         for done in 0..self.nodes.len() {
             for follower in followers.remove(order.get(done)?).unwrap_or_default() {
-                order.extend(
-                    awaited
-                        .get_mut(&follower)
-                        .map(|count| (*count -= 1, *count))
-                        .and_then(|((), left)| (left == 0).then_some(follower)),
-                );
+                let left = awaited.get_mut(&follower).expect("every edge leads to a node");
+                *left -= 1;
+                if *left == 0 {
+                    order.push(follower);
+                }
             }
         }
         Some(order)

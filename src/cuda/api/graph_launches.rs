@@ -76,7 +76,8 @@ impl Call<'_, '_> {
             if node.is_enabled {
                 self.queue(own, &node.task, true)?;
             }
-            (chains[chain].1, _) = (handle, ends.insert(handle, self.mark(own)?));
+            ends.insert(handle, self.mark(own)?);
+            chains[chain].1 = handle;
         }
         self.process.graphs.side_streams.extend(chains.iter().skip(1).rev().map(|&(side, _)| side));
         self.enqueue(stream, |device, stream| Ok(device.mark(stream, chains.iter().map(|(_, last)| ends[last]))))

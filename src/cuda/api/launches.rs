@@ -8,6 +8,7 @@ use crate::cuda::error::{Error, Outcome, require};
 use crate::cuda::protocol::Words;
 use crate::device::{BadLaunch, Device, Launch, LaunchOptions, LaunchProblem, Placement};
 use crate::isa::{Flow, Kernel, Operation};
+use crate::module::short_name;
 
 pub const CALLS: Calls = &[
     ("cudaLaunchKernel __cudaLaunchKernel", |call, words| call.launch_words(words, false)),
@@ -100,8 +101,8 @@ impl Call<'_, '_> {
     }
 
     fn launch_extents(&mut self, words: Words, extra: u64, cooperative: bool) -> Outcome {
-        let ([stub, .., stream, arguments], [_, x, y, z, width, height, depth, bytes, ..]) =
-            (*words.first_chunk::<10>().unwrap_or(&[0; _]), words.map(|word| word as u32));
+        let [stub, _, _, _, _, _, _, _, stream, arguments, ..] = words;
+        let [_, x, y, z, width, height, depth, bytes, ..] = words.map(|word| word as u32);
         let configuration =
             Configuration { grid: [x, y, z], block: [width, height, depth], shared_bytes: bytes.into(), stream };
         self.launch(
@@ -137,7 +138,8 @@ impl Call<'_, '_> {
             let places = self.host.list(addresses, kernel.parameters.len() as u64)?.into_iter().zip(&kernel.parameters);
             return places.map(|(address, parameter)| self.host.read(address, parameter.size.into())).collect();
         }
-        let (mut buffer, mut bytes) = require(addresses == 0, Error::InvalidValue).map(|()| (0, 0))?;
+        require(addresses == 0, Error::InvalidValue)?;
+        let (mut buffer, mut bytes) = (0, 0);
         loop {
             match self.host.get(extra)? {
                 END => break,
@@ -209,17 +211,16 @@ impl Call<'_, '_> {
         if shared_bytes > allowed.into() {
             let reason = format!(
                 "kernel `{}` asks for {shared_bytes} bytes of dynamic shared memory, and is allowed {allowed}",
-                crate::module::short_name(&kernel.name)
+                short_name(&kernel.name)
             );
             return Err(self.refuse(&kernel.name, configuration, Error::InvalidValue, reason));
         }
         let (values, shared_bytes) = (self.read_arguments(&kernel, arguments)?, shared_bytes as u32);
         let cluster = wanted.cluster.or(self.required_cluster(stub));
         let launch = Launch { module, kernel, grid, block, cluster, shared_bytes, arguments: values, stream: 0 };
-        if let most = self.largest_cluster(stub, &launch.kernel)
-            && launch.cluster_blocks() > most.max(1)
-        {
-            let name = crate::module::short_name(&launch.kernel.name);
+        let most = self.largest_cluster(stub, &launch.kernel);
+        if launch.cluster_blocks() > most.max(1) {
+            let name = short_name(&launch.kernel.name);
             let reason = format!(
                 "kernel `{name}` asks for clusters of {} blocks, and is allowed {most}",
                 launch.cluster_blocks()

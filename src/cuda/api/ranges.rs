@@ -48,9 +48,9 @@ pub const CALLS: Calls = &[
         ranges.mappings.insert(start, Mapping { piece, access: 0 });
         Ok(())
     }),
-    ("cuMemSetAccess", |call, [start, _, wishes, count, ..]| {
+    ("cuMemSetAccess", |call, [start, bytes, wishes, count, ..]| {
         require(count == 1, Error::InvalidValue).and_then(|()| call.require_device(wishes))?;
-        call.whole_mappings(start, call.request.words[1])?;
+        call.whole_mappings(start, bytes)?;
         call.wait_for_all(|call, [start, bytes, wishes, ..]| {
             let access = call.host.get::<u32>(wishes + 8)?.into();
             call.process
