@@ -19,10 +19,7 @@ pub const BULK_COUNTER: u8 = 1;
 
 impl<'a> Lowering<'a, '_> {
     pub fn bulk_copy(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form
-            .one_of(&["async", "read", "tile", "bulk_group", "mbarrier::complete_tx::bytes", "L2", "noftz"])
-            .is_some()
-        {}
+        form.accept(&["async", "read", "tile", "bulk_group", "mbarrier::complete_tx::bytes", "L2", "noftz"]);
         if form.flag("commit_group") {
             form.operands::<0>()?;
             self.machine(Operation::Bulk(Bulk::Commit), Class::Special, &[]);
@@ -85,7 +82,7 @@ impl<'a> Lowering<'a, '_> {
         if form.flag("cp_fenceproxy") {
             return self.publish_map(form);
         }
-        while form.one_of(&["replace", "tile", "b1024", "b32", "b64"]).is_some() {}
+        form.accept(&["replace", "tile", "b1024", "b32", "b64"]);
         let (space, field) = (form.parse(), form.take(|name| Some(name).filter(|name| !name.contains("::"))));
         let (field, ([map, first], rest)) = (form.require(field, "a field")?, form.operands_and(1)?);
         let (map, value) =
@@ -139,7 +136,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// Each lane takes one word from shared to global memory.
     fn publish_map(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"]).is_some() {}
+        form.accept(&["global", "shared::cta", "tensormap::generic", "release", "sync", "aligned"]);
         memory_scope(form);
         let [to, from, _] = form.operands()?;
         let (mut to, mut from) =

@@ -63,7 +63,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// `st.async` and `red.async`.
     pub fn send(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["weak", "relaxed", "shared::cluster", "mbarrier::complete_tx::bytes"]).is_some() {}
+        form.accept(&["weak", "relaxed", "shared::cluster", "mbarrier::complete_tx::bytes"]);
         memory_scope(form);
         let (count, of) = (vector_length(form), form.data_type()?);
         let (reduction, bytes) =

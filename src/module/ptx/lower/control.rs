@@ -117,7 +117,7 @@ impl<'a> Lowering<'a, '_> {
     pub fn fence(&mut self, form: &mut Form<'a>) -> Lowered {
         let (scope, semantics) = (memory_scope(form), form.one_of(&["sc", "acq_rel", "acquire", "release"]));
         if form.one_of(&["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"]).is_some() {
-            while form.one_of(&["proxy", "async::generic"]).is_some() {}
+            form.accept(&["proxy", "async::generic"]);
             return form.operands::<0>().map(drop);
         } else if form.flag("proxy") {
             return self.proxy_fence(form, scope, semantics);

@@ -153,7 +153,9 @@ impl<'a> Lowering<'a, '_> {
 
     fn pack_integers(&mut self, form: &mut Form<'a>) -> Lowered {
         let to = form.take(super::matrix::element_type).filter(|to| matches!(to, Number::Integer { bits: 2..=16, .. }));
-        let has_rest = [form.flag("sat"), form.flag("s32"), form.flag("b32")][2];
+        form.flag("sat");
+        form.flag("s32");
+        let has_rest = form.flag("b32");
         let to = form.require(to, "a type such as `.u8`")?;
         let (destination, sources) = form.destination_and(2 + usize::from(has_rest))?;
         let inputs = self.read_all(sources, Type::B32)?;

@@ -64,6 +64,11 @@ impl<'a> Form<'a> {
         self.take(|modifier| names.contains(&modifier).then_some(modifier))
     }
 
+    /// Takes modifiers that change nothing that is modelled.
+    pub fn accept(&mut self, names: &[&str]) {
+        self.modifiers.retain(|modifier| !names.contains(modifier));
+    }
+
     pub fn parse<T: FromStr>(&mut self) -> Option<T> {
         self.take(|modifier| modifier.parse().ok())
     }

@@ -101,7 +101,7 @@ impl<'a> Lowering<'a, '_> {
         if let Some(sparse) = form.one_of(&["sp", "sp::ordered_metadata"]) {
             return unsupported(format_args!("`mma.{sparse}`"));
         }
-        while form.one_of(&["sync", "aligned", "rn"]).is_some() {}
+        form.accept(&["sync", "aligned", "rn"]);
         let (shape, layouts) = (Shape::take(form), [(); 2].map(|()| form.one_of(&["row", "col"])));
         let [d, a, b, c] = [(); 4].map(|()| form.take(element_type));
         const F16: Option<Number> = Some(Number::Float(Format::F16));
@@ -127,7 +127,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn move_matrices(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["sync", "aligned", "m8n8", "b16"]).is_some() {}
+        form.accept(&["sync", "aligned", "m8n8", "b16"]);
         let (transpose, count) = (form.flag("trans"), form.choose(&[("x1", 1), ("x2", 2), ("x4", 4)]).unwrap_or(1));
         form.take(|name| (name.parse() == Ok(StateSpace::Shared)).then_some(()));
         let [first, second] = form.operands()?;

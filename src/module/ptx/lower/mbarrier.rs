@@ -22,10 +22,7 @@ fn arrival(arrivals: Amount, bytes: Amount, drops: bool) -> Mbarrier {
 /// Takes the modifiers that all operations have. Says whether it orders memory beyond its block.
 fn take_common(form: &mut Form) -> bool {
     let is_relaxed = form.flag("relaxed");
-    while form
-        .one_of(&["release", "acquire", "shared", "shared::cta", "shared::cluster", "noComplete", "b64"])
-        .is_some()
-    {}
+    form.accept(&["release", "acquire", "shared", "shared::cta", "shared::cluster", "noComplete", "b64"]);
     memory_scope(form) == Some(Scope::Device) && !is_relaxed
 }
 
@@ -95,7 +92,9 @@ impl<'a> Lowering<'a, '_> {
     /// `cp.async.mbarrier.arrive`.
     pub fn arrive_after_copies(&mut self, form: &mut Form<'a>) -> Lowered {
         take_common(form);
-        let [_, _, is_expected] = ["async", "arrive", "noinc"].map(|name| form.flag(name));
+        form.flag("async");
+        form.flag("arrive");
+        let is_expected = form.flag("noinc");
         let barrier = self.barrier_word(&form.operands::<1>()?[0])?;
         if !is_expected {
             self.update(barrier, arrival(Amount::Fixed(-1), NONE, false), ZERO);

@@ -254,7 +254,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// Hints on a line. A discard leaves its bytes undetermined, so they may as well stay as they are.
     pub fn discard(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["global", "L2", "L2::evict_normal"]).is_some() {}
+        form.accept(&["global", "L2", "L2::evict_normal"]);
         form.operands::<2>()?;
         self.machine(Operation::Nop, Class::Other, &[]);
         Ok(())
@@ -262,7 +262,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// A policy is an opaque hint, so any value will do.
     pub fn create_policy(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["fractional", "range", "cvt", "global", "L2", "b64"]).is_some() {}
+        form.accept(&["fractional", "range", "cvt", "global", "L2", "b64"]);
         cache_hints(form);
         let ([destination], _) = form.operands_and(3)?;
         self.write(destination, Type::B64, &[ZERO; 2])

@@ -10,7 +10,7 @@ use crate::module::ptx::types::Type;
 
 impl<'a> Lowering<'a, '_> {
     pub fn warpgroup(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["sync", "aligned"]).is_some() {}
+        form.accept(&["sync", "aligned"]);
         let action = form.one_of(&["mma_async", "fence", "commit_group", "wait_group"]);
         let operation = match form.require(action, "an operation such as `.mma_async`")? {
             "mma_async" => return self.warpgroup_product(form),
@@ -42,7 +42,9 @@ impl<'a> Lowering<'a, '_> {
         let (Some(shape), [Some(accumulator), Some(a), Some(b)]) = (shape, types) else {
             return form.require(None, "a shape and three types");
         };
-        while a.bits() == 1 && form.one_of(&["and", "popc"]).is_some() {}
+        if a.bits() == 1 {
+            form.accept(&["and", "popc"]);
+        }
         let ([sums, first, second, keep], rest) = form.operands_and(4)?;
         let (a_in_registers, columns) = (matches!(first, Operand::Vector(_)), shape.n as u16);
         let mut product =
@@ -86,7 +88,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// A warp that grows tries until its block has enough to spare.
     pub fn set_registers(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["sync", "aligned", "u32"]).is_some() {}
+        form.accept(&["sync", "aligned", "u32"]);
         let grows = form.choose(&[("inc", true), ("dec", false)]);
         let grows = form.require(grows, "`.inc` or `.dec`")?;
         let count = self.literal(&form.operands::<1>()?[0])?.min(u16::MAX.into()) as u16;

@@ -48,7 +48,7 @@ fn factor_words(elements: u32, element: Number) -> usize {
 
 impl<'a> Lowering<'a, '_> {
     pub fn wmma(&mut self, form: &mut Form<'a>) -> Lowered {
-        while form.one_of(&["sync", "aligned", "rn"]).is_some() {}
+        form.accept(&["sync", "aligned", "rn"]);
         let (action, shape) = (form.one_of(&["load", "store", "mma"]), Shape::take(form));
         let (action, shape) = form.require(action.zip(shape), "`.load`, `.store` or `.mma`, and a shape")?;
         if !matches!((shape.m, shape.n, shape.k), (16, 16, 8 | 16) | (32, 8, 16) | (8, 32, 16) | (8, 8, 4 | 32 | 128)) {
@@ -62,7 +62,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn wmma_product(&mut self, form: &mut Form<'a>, shape: Shape) -> Lowered {
-        while form.one_of(&["row", "col"]).is_some() {}
+        form.accept(&["row", "col"]);
         let (a, b, c) = match [(); 4].map(|()| form.take(element_type)) {
             [Some(d), Some(c), None, _] if c == d => (F16, F16, c),
             [Some(d), Some(a), Some(b), Some(c)] if c == d => (a, b, c),
