@@ -1,4 +1,4 @@
-//! Loads, stores, asynchronous copies and address conversions.
+//! Loads, stores, prefetches and address conversions.
 
 use super::control::memory_scope;
 use super::form::{Form, Lowered, malformed};
@@ -8,15 +8,12 @@ use crate::isa::{
     Space, abi,
 };
 use crate::module::ptx::routine::*;
-use crate::module::ptx::syntax::{Number, Operand};
+use crate::module::ptx::syntax::Operand;
 use crate::module::ptx::types::{StateSpace, Type};
 use crate::module::variables::{VARIABLE_BANK, constant_window};
 
 /// The most that one access moves for a lane.
 pub const WIDEST_ACCESS: u32 = 16;
-/// The dependence counter that groups of asynchronous copies hold.
-pub const COPY_COUNTER: u8 = 0;
-
 /// Where an access goes.
 #[derive(Clone, Copy)]
 pub struct Target {
@@ -266,50 +263,5 @@ impl<'a> Lowering<'a, '_> {
         cache_hints(form);
         let ([destination], _) = form.operands_and(3)?;
         self.write(destination, Type::B64, &[ZERO; 2])
-    }
-
-    pub fn asynchronous_copy(&mut self, form: &mut Form<'a>) -> Lowered {
-        match form.one_of(&["bulk", "mbarrier"]) {
-            Some("bulk") => return self.bulk_copy(form),
-            Some(_) => return self.arrive_after_copies(form),
-            None => {}
-        }
-        form.flag("async");
-        let Some(action) = form.one_of(&["commit_group", "wait_group", "wait_all"]) else {
-            return self.start_copy(form);
-        };
-        let ([], pending) = form.operands_and(usize::from(action == "wait_group"))?;
-        if action != "wait_group" {
-            self.machine(Operation::CommitCopies, Class::Other, &[]);
-        }
-        match (action, pending) {
-            ("commit_group", _) => Ok(()),
-            (_, pending) => {
-                self.wait_for_groups(COPY_COUNTER, pending.first().unwrap_or(&Operand::Number(Number::Integer(0))))
-            }
-        }
-    }
-
-    fn start_copy(&mut self, form: &mut Form<'a>) -> Lowered {
-        let skips_l1 = form.choose(&[("ca", false), ("cg", true)]);
-        let (to_space, from_space, (hints, policies)) = (form.parse(), form.parse(), cache_hints(form));
-        let is_to_shared = (to_space, from_space) == (Some(StateSpace::Shared), Some(StateSpace::Global));
-        let skips_l1 = form.require(skips_l1.filter(|_| is_to_shared), "`.ca.shared.global` or `.cg.shared.global`")?;
-        let ([to, from, size], rest) = form.operands_and(1 + policies)?;
-        let (to, from) = (
-            self.target(to, to_space)?,
-            Target { caching: Caching { skips_l1, ..hints }, ..self.target(from, from_space)? },
-        );
-        let size = self.word(size)?;
-        let bytes = form.require(size.word().filter(|bytes| [4, 8, 16].contains(bytes)), "a size of 4, 8 or 16")?;
-        let mut data = Inputs::from_slice(&[to.address[0], ZERO, size]);
-        if let Some(extra) = rest.first().filter(|_| rest.len() > policies) {
-            match self.predicate(extra) {
-                Ok(ignores_source) if !matches!(extra, Operand::Number(_)) => data.push(ignores_source.inverted()),
-                _ => data[2] = self.word(extra)?,
-            }
-        }
-        self.access(AccessKind::Copy { shared_offset: 0, size_in_address: false }, from, bytes, &data, 0);
-        Ok(())
     }
 }

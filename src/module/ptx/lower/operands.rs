@@ -54,6 +54,11 @@ impl<'a> Lowering<'a, '_> {
         Ok(self.read(operand, Type::Pred)?[0])
     }
 
+    /// An operand that has to be a number.
+    pub fn literal(&mut self, operand: &Operand<'a>) -> Lowered<u32> {
+        self.word(operand)?.word().map_or_else(|| malformed("expected a number"), Ok)
+    }
+
     /// An integer source, extended to fill its words.
     pub fn read_extended(&mut self, operand: &Operand<'a>, of: Type) -> Lowered<Inputs> {
         let mut words = self.read(operand, of)?;

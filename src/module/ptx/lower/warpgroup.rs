@@ -22,17 +22,6 @@ impl<'a> Lowering<'a, '_> {
         Ok(())
     }
 
-    pub fn wait_for_groups(&mut self, counter: u8, pending: &Operand<'a>) -> Lowered {
-        let at_most = self.literal(pending)?.min(u8::MAX.into()) as u8;
-        self.machine(Operation::WaitCounters { counter, at_most, zero_mask: 0 }, Class::Other, &[]);
-        Ok(())
-    }
-
-    /// An operand that has to be a number.
-    pub fn literal(&mut self, operand: &Operand<'a>) -> Lowered<u32> {
-        self.word(operand)?.word().map_or_else(|| malformed("expected a number"), Ok)
-    }
-
     fn warpgroup_product(&mut self, form: &mut Form<'a>) -> Lowered {
         if form.flag("sp") {
             return unsupported("`wgmma.mma_async.sp`");
