@@ -1,7 +1,7 @@
 //! Appends steps and blocks to the routine being lowered.
 
 use super::Lowering;
-use crate::isa::{Bits, Class, Combine, Comparison, Compute, Integer, Operation, Permute, Predicates, Shift};
+use crate::isa::{Bits, Class, Combine, Comparison, Compute, Integer, Operation, Permute, Predicates, Shift, Special};
 use crate::module::ptx::routine::*;
 
 /// The columns of a three-input truth table.
@@ -68,6 +68,11 @@ impl Lowering<'_, '_> {
 
     pub fn test(&mut self, compute: Compute, inputs: &[Input]) -> Input {
         self.step(Action::Compute(compute), inputs, 0, 1)[0]
+    }
+
+    /// A special register of one word.
+    pub fn special(&mut self, special: Special) -> Input {
+        self.step(Action::Special(special), &[], 1, 0)[0]
     }
 
     pub fn add(&mut self, a: Input, b: Input) -> Input {

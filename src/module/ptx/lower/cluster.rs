@@ -6,14 +6,14 @@ use super::control::memory_scope;
 use super::form::{Form, Lowered};
 use super::memory::{Target, WIDEST_ACCESS, vector_length};
 use crate::isa::{AccessKind, Class, LaneMask, Operation, Scope, Space, Special, abi};
-use crate::module::ptx::routine::{Action, Input, Ordering, immediate};
+use crate::module::ptx::routine::{Input, Ordering, immediate};
 use crate::module::ptx::types::{StateSpace, Type};
 
 const RANK_SHIFT: u32 = abi::WINDOW_BYTES.ilog2();
 
 impl<'a> Lowering<'a, '_> {
     pub fn rank(&mut self) -> Input {
-        self.step(Action::Special(Special::Rank), &[], 1, 0)[0]
+        self.special(Special::Rank)
     }
 
     /// The address of a block's own shared variable. Only where a module knows of clusters does the rank matter.

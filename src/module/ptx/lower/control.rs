@@ -5,8 +5,7 @@ use super::{Binding, Lowering};
 use crate::isa::{Barrier, Bulk, Class, Operation, Scope};
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::Operand;
-use crate::module::ptx::types::StateSpace;
-use crate::module::ptx::types::Type;
+use crate::module::ptx::types::{StateSpace, Type};
 
 /// Takes a memory scope. The card fences a cluster as it does the device, and the system is one device.
 pub fn memory_scope(form: &mut Form) -> Option<Scope> {

@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Lowering;
 use super::form::{Lowered, Refusal, malformed, unsupported};
-use crate::isa::AccessKind;
-use crate::isa::abi;
+use crate::isa::{AccessKind, abi};
 use crate::module::ptx::routine::*;
 use crate::module::ptx::syntax::{Declaration, Operand};
 use crate::module::ptx::types::{StateSpace, Type};

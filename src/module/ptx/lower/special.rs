@@ -52,7 +52,7 @@ impl Lowering<'_, '_> {
             ("%dynamic_smem_size", _) => return constant(DynamicSharedBytes, 0),
             ("%aggr_smem_size", _) => return constant(AllSharedBytes, 0),
             ("%total_smem_size", _) => {
-                let allocated = self.step(Action::Special(Special::SharedBytes), &[], 1, 0)[0];
+                let allocated = self.special(Special::SharedBytes);
                 return Ok([self.add(allocated, driver_word(ReservedSharedBytes, 0).negated()), ZERO]);
             }
             ("%reserved_smem_offset_begin" | "%reserved_smem_offset_0" | "%reserved_smem_offset_1", _) => {
@@ -87,6 +87,6 @@ impl Lowering<'_, '_> {
     }
 
     pub fn lane(&mut self) -> Input {
-        self.step(Action::Special(Special::Lane), &[], 1, 0)[0]
+        self.special(Special::Lane)
     }
 }

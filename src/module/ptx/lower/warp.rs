@@ -40,7 +40,7 @@ impl<'a> Lowering<'a, '_> {
         let synchronises = form.flag("sync");
         if form.opcode == "elect" {
             let [destination, members] = form.operands()?;
-            let (mask, own) = (self.word(members)?, self.step(Action::Special(Special::LanesEqual), &[], 1, 0)[0]);
+            let (mask, own) = (self.word(members)?, self.special(Special::LanesEqual));
             let own = self.logic(A & B, [mask, own, ZERO]);
             let is_member = self.compare(DIFFERENT, false, own, ZERO);
             let [lane, is_chosen] = self.collective(Collective::Elect, &[is_member], Some(members))?;

@@ -4,8 +4,9 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
+use super::logic::table_of;
 use super::possible_bits::PossibleBits;
-use crate::isa::{Bits, Class, Compute, Constants, Predicate, Predicates, Registers, Special};
+use crate::isa::{Class, Compute, Constants, Predicate, Registers, Special};
 use crate::module::ptx::graph::Structure;
 use crate::module::ptx::routine::*;
 
@@ -185,9 +186,7 @@ impl Folder<'_> {
             }
             Compute::Select if inputs[2] == TRUE || inputs[0] == inputs[1] => Folded::value(inputs[0]),
             Compute::Select if inputs[2] == FALSE => Folded::value(inputs[1]),
-            Compute::Bits(Bits::Logic { table }) | Compute::Predicates(Predicates::Logic { tables: [table, _] }) => {
-                self.logic(table, inputs.try_into().ok()?)
-            }
+            _ if let Some(table) = table_of(compute) => self.logic(table, inputs.try_into().ok()?),
             Compute::Bits(operation) => self.bit_operation(operation, inputs),
             Compute::Integer(operation) if step.outputs.iter().all(|output| !output.is_predicate()) => {
                 self.integer(operation, inputs)

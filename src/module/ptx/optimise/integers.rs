@@ -45,7 +45,7 @@ impl Sum {
 }
 
 /// The value of two immediate words.
-pub fn wide_constant([low, high]: [Input; 2]) -> Option<u64> {
+fn wide_constant([low, high]: [Input; 2]) -> Option<u64> {
     let (Value::Immediate(low_word), Value::Immediate(high_word)) = (low.value, high.value) else { return None };
     let value = join(low_word, high_word);
     Some(if low.modifier.negate { value.wrapping_neg() } else { value })
@@ -129,7 +129,7 @@ impl Folder<'_> {
     }
 
     /// The step whose two outputs are exactly these words.
-    pub fn wide_definition(&self, words: [Input; 2]) -> Option<&Step> {
+    fn wide_definition(&self, words: [Input; 2]) -> Option<&Step> {
         self.definition(words[0]).filter(|step| words[0].is_plain() && step.outputs[..] == words.map(|word| word.value))
     }
 

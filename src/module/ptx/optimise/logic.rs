@@ -8,7 +8,7 @@ use crate::module::ptx::routine::*;
 
 const COLUMNS: [u8; 3] = [A, B, C];
 
-fn table_of(compute: Compute) -> Option<u8> {
+pub fn table_of(compute: Compute) -> Option<u8> {
     match compute {
         Compute::Bits(Bits::Logic { table }) | Compute::Predicates(Predicates::Logic { tables: [table, _] }) => {
             Some(table)
