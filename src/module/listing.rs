@@ -131,8 +131,14 @@ pub fn toolkit_headers(listing: &str) -> Option<&Path> {
 }
 
 fn source_location(line: &str) -> Option<(&Path, &str)> {
-    let (path, rest) = line.strip_prefix("//## File \"")?.split_once("\", line ")?;
-    Some((Path::new(path), rest.split(' ').next()?))
+    let (path, number) = file_and_line(line.strip_prefix("//")?)?;
+    Some((Path::new(path), number))
+}
+
+/// What a `## File` comment names.
+pub fn file_and_line(comment: &str) -> Option<(&str, &str)> {
+    let (file, rest) = comment.strip_prefix("## File \"")?.split_once("\", line ")?;
+    Some((file, rest.split(' ').next()?))
 }
 
 /// A source's path relative to `folder`, or just its name if it lies elsewhere.

@@ -39,8 +39,6 @@ pub enum Undecodable {
     Operand { opcode: String, operand: String },
     #[error("`{0}` lacks an operand")]
     MissingOperand(String),
-    #[error("{0} textures are not modelled")]
-    TextureShape(&'static str),
     #[error("a block has barriers 0 to 15")]
     Barrier,
     #[error("the module must first be linked with nvlink")]

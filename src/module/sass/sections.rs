@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::problems::BadLine;
 use super::{SyntaxError, error_at, integer};
 use crate::isa::{INSTRUCTION_BYTES, Line};
-use crate::module::listing::{INLINING, SHARED_ARRAY};
+use crate::module::listing::{INLINING, SHARED_ARRAY, file_and_line};
 use crate::module::variables::MAX_INITIALISED_BYTES;
 
 /// Earlier and later targets differ in their calling conventions or their instructions.
@@ -150,13 +150,10 @@ impl<'a> Splitter<'a> {
 
     /// With `-gi`, inlined code has several such lines; the last, which stands, is the outermost.
     fn note_source_line(&mut self, comment: &str) {
-        let Some((file, rest)) = comment.strip_prefix("## File \"").and_then(|rest| rest.split_once("\", line "))
-        else {
-            return;
-        };
+        let Some((file, number)) = file_and_line(comment) else { return };
         self.inlining = Arc::default();
         let same_file = self.source_line.take().map(|line| line.file).filter(|last| **last == *file);
-        let number = rest.split(' ').next().and_then(|number| number.parse().ok());
+        let number = number.parse().ok();
         self.source_line = number.map(|number| Line { file: same_file.unwrap_or_else(|| Arc::from(file)), number });
     }
 

@@ -8,7 +8,7 @@ use crate::isa::{Class, Compute, Convert, FloatMode, Format, Number, Pack, Place
 const HALVES: [(&str, u8); 2] = [("H0", 0), ("H1", 16)];
 const F16: Number = Number::Float(Format::F16);
 const F32: Number = Number::Float(Format::F32);
-const S32: Number = Number::Integer { bits: 32, signed: true };
+pub const S32: Number = Number::Integer { bits: 32, signed: true };
 
 pub fn decode(decoder: &mut Decoder, opcode: &str) -> Decoded<Option<(Compute, Class)>> {
     Ok(Some(match opcode {

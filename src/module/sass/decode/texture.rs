@@ -37,7 +37,7 @@ impl Decoder<'_, '_> {
     fn lookup(&mut self, samples: bool) -> Decoded<Lookup> {
         let operands: Vec<_> = std::mem::take(&mut self.operands).split(',').map(str::trim_ascii).collect();
         if operands.iter().any(|operand| operand.ends_with("CUBE")) {
-            return Err(Undecodable::TextureShape("cubemap"));
+            return Err(Undecodable::Feature("cubemap textures"));
         }
         let shape =
             |(at, operand): (usize, &&str)| Some((at, TEXTURE_SHAPES.into_iter().find(|(name, _)| name == operand)?));

@@ -1,6 +1,6 @@
 //! Exchanges between lanes, and matrix products.
 
-use super::convert::{float_type, integer_type};
+use super::convert::{S32, float_type, integer_type};
 use super::operand::{Type, predicate};
 use super::{Decoded, Decoder};
 use crate::isa::{Atomic, Class, Collective, Compute, Format, Matrix, Number, Shuffle, Vote};
@@ -80,7 +80,6 @@ impl Decoder<'_, '_> {
     }
 
     fn matrix(&mut self) -> Decoded<(Compute, Class)> {
-        const S32: Number = Number::Integer { bits: 32, signed: true };
         let (rows, depth) = self.take(shape).ok_or_else(|| self.unknown_form())?;
         let float = |format| Some(Number::Float(format));
         let (accumulator, a, b) = match self.opcode {

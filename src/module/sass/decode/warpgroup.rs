@@ -1,6 +1,6 @@
 //! Warpgroup matrix products, and the registers of warps.
 
-use super::convert::{float_type, integer_type};
+use super::convert::{S32, float_type, integer_type};
 use super::operand::{Type, register, word_after};
 use super::{Decoded, Decoder};
 use crate::isa::{Class, Format, Number, Operation, PRODUCT_COUNTER, Product, Source};
@@ -28,7 +28,6 @@ pub fn decode(decoder: &mut Decoder, opcode: &str) -> Decoded<Option<(Operation,
 impl Decoder<'_, '_> {
     /// The types of the sums, of A and of B.
     fn product_types(&mut self) -> Option<[Number; 3]> {
-        const S32: Number = Number::Integer { bits: 32, signed: true };
         const BIT: Number = Number::Integer { bits: 1, signed: false };
         Some(match self.opcode {
             "HGMMA" => {
