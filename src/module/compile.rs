@@ -119,7 +119,7 @@ pub fn ptx(source: &Path, target: Target) -> Result<String, InputError> {
     let (ptxas, text) = (Tool::find("ptxas")?, files::read_text(source, MAX_MODULE_BYTES)?);
     let assemble = || {
         let scratch = run_ptxas(&name_of(source), &text, target)?;
-        Ok(listing::trim_sass(&disassemble(&scratch)?, scratch.path(), None) + &listing::name_shared_arrays(&text))
+        Ok(listing::trim_sass(&disassemble(&scratch, &[])?, scratch.path(), None) + &listing::name_shared_arrays(&text))
     };
     cached(&[&ptxas.identity(), &target.listing_name(source), &text].map(String::as_bytes), |_| true, assemble)
 }
@@ -128,7 +128,7 @@ pub fn ptx(source: &Path, target: Target) -> Result<String, InputError> {
 pub fn cubin(bytes: &[u8]) -> Result<String, InputError> {
     let list = || {
         let scratch = scratch_with(OUTPUT, bytes)?;
-        Ok(listing::trim_sass(&disassemble(&scratch)?, scratch.path(), None))
+        Ok(listing::trim_sass(&disassemble(&scratch, &[])?, scratch.path(), None))
     };
     cached(&[Tool::find("nvdisasm")?.identity().as_bytes(), bytes], |_| true, list)
 }
@@ -206,18 +206,14 @@ fn stamped_listing(source: &Path, target: Target) -> Result<String, InputError> 
             let kept = fs::read_dir(scratch.path()).map_err(InputError::new)?.flatten().map(|file| file.path());
             let ptx = kept.filter(|path| Extension::of(path) == Some(Extension::Ptx)).min();
             let ptx = ptx.map(|path| files::read_text(&path, MAX_MODULE_BYTES)).transpose()?.unwrap_or_default();
-            listing::trim_sass(&disassemble(&scratch)?, &folder, toolkit) + &listing::name_shared_arrays(&ptx)
+            listing::trim_sass(&disassemble(&scratch, &[])?, &folder, toolkit) + &listing::name_shared_arrays(&ptx)
         }
     };
     Ok(stamp + &code)
 }
 
-fn disassemble(scratch: &Scratch) -> Result<String, InputError> {
-    disassemble_with(scratch, &[])
-}
-
 /// The untrimmed listing of the [`OUTPUT`] in a folder.
-pub(super) fn disassemble_with(scratch: &Scratch, flags: &[&str]) -> Result<String, InputError> {
+pub(super) fn disassemble(scratch: &Scratch, flags: &[&str]) -> Result<String, InputError> {
     let listing =
         Tool::find("nvdisasm")?.run(scratch.path(), |command| command.args(flags).args(["-hex", "-gi", OUTPUT]))?;
     Ok(listing::unescaped(&listing))

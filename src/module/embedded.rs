@@ -1,7 +1,7 @@
 //! Has the toolkit list, assemble and link the code that a host program holds.
 
 use super::cache::cached;
-use super::compile::{OUTPUT, disassemble_with, run_ptxas, scratch_with};
+use super::compile::{OUTPUT, disassemble, run_ptxas, scratch_with};
 use super::toolkit::Tool;
 use super::{MAX_MODULE_BYTES, Target, listing};
 use crate::files::{self, InputError, Scratch};
@@ -15,7 +15,7 @@ pub enum LinkInput {
 
 /// The listing of a cubin, with the names in the `ptx` beside it.
 pub fn cubin(bytes: &[u8], ptx: &str) -> Result<String, InputError> {
-    let list = || Ok(disassemble(&scratch_with(OUTPUT, bytes)?, &[])? + &listing::name_shared_arrays(ptx));
+    let list = || Ok(trimmed_listing(&scratch_with(OUTPUT, bytes)?, &[])? + &listing::name_shared_arrays(ptx));
     cached(&[Tool::find("nvdisasm")?.identity().as_bytes(), b"embedded", bytes, ptx.as_bytes()], |_| true, list)
 }
 
@@ -26,7 +26,7 @@ pub fn one_kernel(
     (name, symbol): (&str, usize),
 ) -> Result<String, InputError> {
     let list = || {
-        let all = disassemble(&scratch_with(OUTPUT, bytes)?, &["-fun", &symbol.to_string()])?;
+        let all = trimmed_listing(&scratch_with(OUTPUT, bytes)?, &["-fun", &symbol.to_string()])?;
         Ok(listing::without_other_kernels(&all, name) + &listing::name_shared_arrays(ptx))
     };
     cached(&[Tool::find("nvdisasm")?.identity().as_bytes(), b"one kernel", digest, name.as_bytes()], |_| true, list)
@@ -35,14 +35,15 @@ pub fn one_kernel(
 /// The SASS listing of PTX.
 pub fn ptx(ptx: &str, target: Target) -> Result<String, InputError> {
     let assemble =
-        || Ok(disassemble(&run_ptxas("embedded.ptx", ptx, target)?, &[])? + &listing::name_shared_arrays(ptx));
+        || Ok(trimmed_listing(&run_ptxas("embedded.ptx", ptx, target)?, &[])? + &listing::name_shared_arrays(ptx));
     let key = [&Tool::find("ptxas")?.identity(), "embedded", &target.flag(), ptx];
     cached(&key.map(str::as_bytes), |_| true, assemble)
 }
 
 /// The SASS listing of PTX files that were compiled apart.
 pub fn linked_ptx(units: &[String], target: Target) -> Result<String, InputError> {
-    let list = || disassemble(&run_nvlink(&Vec::from_iter(units.iter().cloned().map(LinkInput::Ptx)), target)?, &[]);
+    let list =
+        || trimmed_listing(&run_nvlink(&Vec::from_iter(units.iter().cloned().map(LinkInput::Ptx)), target)?, &[]);
     let key = [Tool::find("ptxas")?.identity(), "linked".to_owned(), target.flag()];
     cached(&Vec::from_iter(key.iter().chain(units).map(String::as_bytes)), |_| true, list)
 }
@@ -74,7 +75,7 @@ fn run_nvlink(inputs: &[LinkInput], target: Target) -> Result<Scratch, InputErro
 }
 
 /// A program's sources keep their full paths.
-fn disassemble(scratch: &Scratch, flags: &[&str]) -> Result<String, InputError> {
-    let listing = disassemble_with(scratch, flags)?;
+fn trimmed_listing(scratch: &Scratch, flags: &[&str]) -> Result<String, InputError> {
+    let listing = disassemble(scratch, flags)?;
     Ok(listing::trim_sass(&listing, "".as_ref(), listing::toolkit_headers(&listing)))
 }
