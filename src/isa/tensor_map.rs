@@ -23,7 +23,7 @@ pub struct TensorMap {
     /// In bytes, from the second dimension on.
     pub strides: [u64; MAX_DIMENSIONS - 1],
     pub extents: [u32; MAX_DIMENSIONS],
-    /// A copy takes every so manieth element of its box.
+    /// A copy takes one element of its box in so many.
     pub steps: [u32; MAX_DIMENSIONS],
     /// These three are the values of the driver's enumerations.
     pub interleave: u32,

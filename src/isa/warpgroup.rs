@@ -8,7 +8,7 @@ pub const WARPGROUP_WARPS: u32 = 4;
 pub const WARP_ROWS: usize = 16;
 /// The depth of every product, in words of its operands.
 pub const DEPTH_WORDS: usize = 8;
-pub const MAX_COLUMNS: u16 = 256;
+const MAX_COLUMNS: u16 = 256;
 /// The dependence counter that committed groups of products hold: `gsb0`.
 pub const PRODUCT_COUNTER: u8 = 6;
 /// Shared memory is read and swizzled in pieces of this size.
@@ -87,9 +87,9 @@ pub fn swizzle(address: u32, width: u32, first: u32) -> u32 {
 /// An operand in shared memory: two core matrices deep, and one wide for every eight rows or columns of the result.
 #[derive(Clone, Copy, Debug)]
 pub struct MatrixDescriptor {
-    pub start: u32,
-    pub leading: u32,
-    pub stride: u32,
+    start: u32,
+    leading: u32,
+    stride: u32,
     /// Of a swizzled row; one chunk if there is no swizzle.
     width: u32,
     base_offset: u32,
