@@ -42,7 +42,7 @@ impl Instruction {
 pub const DEPENDENCE_COUNTERS: usize = 6;
 
 /// The compiler's scheduling orders. A hardware scoreboard ignores them, but for the write counter
-/// of [`Operation::CommitCopies`].
+/// of [`Operation::CommitCopies`] and of [`Bulk::Commit`](super::Bulk::Commit).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Control {
     /// Cycles until the warp may issue again.
