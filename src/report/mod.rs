@@ -22,6 +22,7 @@ pub mod sweep;
 mod table;
 mod trace;
 mod warnings;
+mod whole_run;
 
 use std::time::Duration;
 
@@ -234,6 +235,11 @@ impl ModelReport {
                 .map(|(name, _)| name.into())
                 .collect(),
         }
+    }
+
+    /// So many cycles of its clock, with their unit.
+    fn time(&self, cycles: u64) -> String {
+        style::duration(cycles as f64 / self.clock_mhz)
     }
 
     fn has_cache(&self, name: &str) -> bool {

@@ -56,7 +56,7 @@ impl Report {
             }
             longest.write_worst_lines(out)?;
         }
-        self.write_streams(out)?;
+        self.write_whole_run(out)?;
         if !self.ignored_hints.is_empty() {
             writeln!(out, "\n{BOLD}Hints that have no effect{BOLD:#}")?;
             self.ignored_hints.iter().take(HINTS_SHOWN).try_for_each(|hint| writeln!(out, "  {hint}"))?;

@@ -3,6 +3,7 @@
 mod code;
 mod overview;
 mod shared_memory;
+mod streams;
 mod time;
 
 use minijinja::Environment;
@@ -81,7 +82,7 @@ impl Report {
             "hazards": self.hazards,
             "program": self.program,
             "estimate": self.estimate.as_ref().map(|estimate| json!({"cycles": estimate.cycles, "bound": estimate.bound})),
-            "timeline": self.timeline(&kernels),
+            "timeline": streams::figures(self, &kernels),
             "kernels": entries,
             "figures_script": FIGURES_SCRIPT,
         });
