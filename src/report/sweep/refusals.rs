@@ -2,7 +2,6 @@
 
 use super::{Failure, Row, Run, Sweep};
 use crate::cuda::RefusedLaunch;
-use crate::report::Report;
 
 fn refusals(run: &Run) -> &[RefusedLaunch] {
     run.as_ref().ok().and_then(|report| report.program.as_ref()).map_or(&[], |program| &program.refused_launches)
@@ -30,12 +29,12 @@ impl Sweep {
         }
     }
 
-    /// The run that a point is compared with, if both passed and did the same work.
-    pub(super) fn baseline_of<'a>(&self, row: &'a Row, column: usize) -> Option<&'a Report> {
+    /// Whether a point and its baseline both passed and did the same work.
+    pub(super) fn is_comparable(&self, row: &Row, column: usize) -> bool {
         let baseline = self.configurations[column].baseline;
-        row.passed(column)
-            .and(row.passed(baseline))
-            .filter(|_| lost_only_by(row.run(baseline), row.run(column)).is_none())
+        row.passed(column).is_some()
+            && row.passed(baseline).is_some()
+            && lost_only_by(row.run(baseline), row.run(column)).is_none()
     }
 
     /// A warning for each point that ran a launch which its baseline lost.

@@ -40,7 +40,7 @@ impl Sweep {
                 "Means of {seeds} seeds, with 95% intervals. A * marks the best where it leads all others beyond noise."
             )
         });
-        let estimates = self.runs().flat_map(|(_, _, run)| run).flat_map(|report| &report.estimate);
+        let estimates = self.reports().flat_map(|report| &report.estimate);
         let samples = estimates.map(|estimate| estimate.bound).reduce(f64::max).map(|bound| {
             format!(
                 "Sampled programs' figures are estimates, within {} in cycles. Each point times its baseline's sample.",
