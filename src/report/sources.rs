@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::files::{self, MIB};
-use crate::isa::{Kernel, Line, Pc};
+use crate::isa::{Kernel, Line, Origin, Pc};
 
 const MAX_SOURCE_BYTES: u64 = 64 * MIB;
 
@@ -48,6 +48,11 @@ pub fn line_of(kernel: &Kernel, pc: Pc) -> &Line {
 pub fn lines_inward(kernel: &Kernel, pc: Pc) -> Vec<&Line> {
     let inlining = &kernel.origins[pc as usize].inlining;
     if inlining.is_empty() { vec![line_of(kernel, pc)] } else { inlining.iter().rev().collect() }
+}
+
+/// An instruction's name with its modifiers, after any guard.
+pub fn mnemonic(origin: &Origin) -> &str {
+    origin.text.split_whitespace().find(|word| !word.starts_with('@')).unwrap_or_default()
 }
 
 /// A line with its text.

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::Report;
-use super::sources::line_of;
+use super::sources::{line_of, mnemonic};
 use super::streams::Spell;
 use super::style::place;
 use crate::device::LaunchReport;
@@ -114,7 +114,7 @@ impl Report {
             let tid = FIRST_STREAM_TRACK + stream;
             events.push(metadata("thread_name", tid, json!({"name": format!("stream {stream}")})));
             events.extend(spells.into_iter().map(|Spell { name, route, from, until, is_estimated, .. }| {
-let name = if is_estimated { name + " (estimated)" } else { name };
+                let name = if is_estimated { name + " (estimated)" } else { name };
                 let category = if route.is_some() { "copy" } else { "kernel" };
                 json!({"ph": "X", "cat": category, "name": name, "ts": from, "dur": until - from, "pid": pid, "tid": tid})
             }));
@@ -187,10 +187,7 @@ impl Slice<'_> {
         let (kernel, block) = (&self.launch.code, self.event.block);
         let text = |pc: Pc| kernel.origins[pc as usize].text.as_str();
         let line = |pc: Pc| place(&line_of(kernel, pc).file, line_of(kernel, pc).number);
-        let opcode = |pc: Pc| {
-            let mut words = text(pc).split_whitespace();
-            words.find(|word| !word.starts_with('@')).unwrap_or_default().trim_end_matches(';').to_owned()
-        };
+        let opcode = |pc: Pc| mnemonic(&kernel.origins[pc as usize]).trim_end_matches(';').to_owned();
         match self.event.kind {
             TraceKind::Work { pc, .. } => {
                 ("unit", opcode(pc), json!({"text": text(pc), "line": line(pc), "block": block}))
