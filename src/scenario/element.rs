@@ -54,6 +54,10 @@ impl Element {
         }
     }
 
+    pub fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
     /// Refuses a number that the type cannot hold.
     pub fn admit(self, number: Number) -> Result<(), Misfit> {
         match self.integers() {

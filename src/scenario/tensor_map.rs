@@ -31,10 +31,7 @@ fn number_of(element: Element) -> Number {
         Element::Bf16 => Number::Float(Format::Bf16),
         Element::F32 => Number::Float(Format::F32),
         Element::F64 => Number::Float(Format::F64),
-        _ => Number::Integer {
-            bits: 8 * element.bytes() as u8,
-            signed: element.integers().is_some_and(|range| range.contains(&-1)),
-        },
+        _ => Number::Integer { bits: 8 * element.bytes() as u8, signed: element.is_signed_integer() },
     }
 }
 

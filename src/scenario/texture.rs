@@ -36,7 +36,7 @@ impl TextureTable {
     pub fn over(&self, buffer: &Array, address: u64) -> Texture {
         let (bits, channels) = (8 * buffer.element.bytes() as u32, self.channels.unwrap_or(1));
         let channel = match buffer.element.integers() {
-            Some(range) if range.contains(&-1) => Channel::Signed(bits),
+            Some(_) if buffer.element.is_signed_integer() => Channel::Signed(bits),
             Some(_) => Channel::Unsigned(bits),
             None => Channel::Float(bits),
         };
