@@ -24,6 +24,7 @@ pub(super) struct Checker {
     blocks: FxHashMap<BlockPlace, Block>,
 }
 
+#[derive(Default)]
 struct Block {
     kernel: Arc<Kernel>,
     words: Vec<Word>,
@@ -153,24 +154,13 @@ fn warp_of(warps: &mut Vec<Warp>, index: u32) -> &mut Warp {
 
 impl Checker {
     pub fn block_start(&mut self, place: BlockPlace, kernel: &Arc<Kernel>) {
-        let (words, warps, barriers, mbarriers, exited, arrived_at_cluster) = Default::default();
-        let has_unseen_writers = kernel.needs(Feature::BulkCopies) || kernel.needs(Feature::Clusters);
-        let (has_compare_and_swap, kernel) =
-            (kernel.code.iter().filter_map(atomic_of).any(Atomic::compares), kernel.clone());
-        self.blocks.insert(
-            place,
-            Block {
-                kernel,
-                words,
-                warps,
-                barriers,
-                mbarriers,
-                has_compare_and_swap,
-                exited,
-                arrived_at_cluster,
-                has_unseen_writers,
-            },
-        );
+        let block = Block {
+            kernel: kernel.clone(),
+            has_compare_and_swap: kernel.code.iter().filter_map(atomic_of).any(Atomic::compares),
+            has_unseen_writers: kernel.needs(Feature::BulkCopies) || kernel.needs(Feature::Clusters),
+            ..Block::default()
+        };
+        self.blocks.insert(place, block);
     }
 
     pub fn block_end(&mut self, place: BlockPlace) {
