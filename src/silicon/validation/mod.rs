@@ -13,7 +13,6 @@ pub use text::side_by_side;
 
 use super::measurement::{Caches, Measured, Measurements};
 use crate::counters::Counters;
-use crate::device::StopCause;
 use crate::files::{self, Document, Format, InputError};
 use crate::module::source_name;
 use crate::report::Report;
@@ -150,7 +149,7 @@ impl Row {
 
     /// One for each kernel of a program.
     pub fn of_kernels(report: &Report, measured: &Measured) -> impl Iterator<Item = Self> {
-        let stop = report.stopped.as_ref().filter(|stop| stop.cause != StopCause::Budget);
+        let stop = report.failure();
         measured.launches.iter().map(move |launch| {
             let name = format!("{}: {:.KERNEL_NAME_WIDTH$}", report.scenario, source_name(&launch.kernel));
             let timed = report.launches.iter().find(|timed| timed.kernel == launch.kernel);
