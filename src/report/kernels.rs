@@ -128,7 +128,7 @@ impl KernelTotal<'_> {
     }
 
     /// Two modules may each have a kernel of this name; instructions are those of the first launch's.
-    pub fn launches_of_its_code(&self) -> impl Iterator<Item = &LaunchReport> {
+    fn launches_of_its_code(&self) -> impl Iterator<Item = &LaunchReport> {
         self.launches.iter().copied().filter(|launch| Arc::ptr_eq(&launch.code, &self.launches[0].code))
     }
 }

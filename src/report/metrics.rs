@@ -54,7 +54,7 @@ impl Counters {
         ratio(self.l1_sectors(), self.l1_requests)
     }
 
-    /// Of shared accesses, asynchronous copies and warpgroup products together, as are the conflicts.
+    /// Of shared accesses, asynchronous copies, warpgroup products and `mbarrier`s together.
     pub(super) fn bank_wavefronts(&self) -> u64 {
         self.shared_wavefronts + self.copy_wavefronts + self.product_wavefronts + self.mbarrier_wavefronts
     }

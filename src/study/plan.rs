@@ -54,10 +54,10 @@ impl Plan {
         let mut hasher = Hasher::new()?;
         let (mut rows, mut pending) = (Vec::new(), IndexMap::new());
         let mut add_row = |scenario: &str, points: Vec<(Result<String, InputError>, Job)>| {
-            let run = |(column, (name, job)): (usize, (Result<String, InputError>, Job))| {
+            let run = |(place, (name, job)): (usize, (Result<String, InputError>, Job))| {
                 let entry = Entry::new(out, &name.map_err(|error| Failure::Refused(error.to_string()))?);
                 entry.report().ok_or_else(|| {
-                    pending.entry(entry).or_insert((job, Vec::new())).1.push((rows.len(), column));
+                    pending.entry(entry).or_insert((job, Vec::new())).1.push((rows.len(), place));
                     Failure::Lost("it was not run".into())
                 })
             };
@@ -136,7 +136,7 @@ impl Plan {
                 self.pending[indices[at]]
                     .1
                     .iter()
-                    .for_each(|&(row, column)| self.sweep.rows[row].runs[column] = run.clone());
+                    .for_each(|&(row, place)| self.sweep.rows[row].runs[place] = run.clone());
             })?;
         }
         self.sweep.fail_refused_launches();

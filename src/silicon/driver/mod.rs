@@ -7,8 +7,7 @@ use libloading::Library;
 
 use super::measurement::Card;
 use crate::files::InputError;
-use crate::isa::join;
-use crate::isa::{Kernel, Parameter};
+use crate::isa::{Kernel, Parameter, join};
 
 type Handle = *mut c_void;
 
