@@ -9,6 +9,7 @@ use super::streams::{Admitted, Work};
 use super::{Engine, Launch, LaunchOptions, ModuleId, Ticket};
 use crate::isa::abi::DriverFunction;
 use crate::isa::{WARP_SIZE, lanes_of};
+use crate::model::Model;
 use crate::sm::{DriverCall, Frozen};
 
 /// Values of `cudaError_t`.
@@ -43,6 +44,19 @@ struct Parent {
     errors: HashMap<([u32; 3], u32, usize), u32>,
     children: Vec<Ticket>,
     tails: Vec<Admitted>,
+}
+
+impl Parent {
+    /// The launch that a call's `words` ask for, with zeros as arguments, or the thread's error.
+    fn child(&self, descriptor: u64, words: [u32; 9], modules: &Modules, model: &Model) -> Result<Launch, u32> {
+        let [_, _, x, y, z, width, height, depth, shared_bytes] = words;
+        let kernel = modules.kernel_described_by(self.module, descriptor).ok_or(INVALID_FUNCTION)?;
+        let arguments = kernel.parameters.iter().map(|parameter| vec![0; parameter.size as usize]).collect();
+        let (grid, block, module, stream) = ([x, y, z], [width, height, depth], self.module, self.stream);
+        let launch = Launch { module, kernel, grid, block, cluster: None, shared_bytes, arguments, stream };
+        launch.check(model, LaunchOptions::default()).or(Err(INVALID_CONFIGURATION))?;
+        Ok(launch)
+    }
 }
 
 impl Services {
@@ -89,30 +103,8 @@ impl Engine {
             DriverFunction::Free if first == 0 => Some(0),
             DriverFunction::Free => services.heap.free(first).map(|()| 0),
             DriverFunction::PrepareLaunch => {
-                let ([_, _, x, y, z, width, height, depth, shared_bytes], module) = (words, parent.module);
-                let (grid, block, stream) = ([x, y, z], [width, height, depth], parent.stream);
-                let kernel = modules.kernel_described_by(module, first).ok_or(INVALID_FUNCTION);
-                let launch = kernel.map(|kernel| Launch {
-                    module,
-                    kernel: kernel.clone(),
-                    grid,
-                    block,
-                    cluster: None,
-                    shared_bytes,
-                    arguments: Vec::from_iter(
-                        kernel.parameters.iter().map(|parameter| vec![0; parameter.size as usize]),
-                    ),
-                    stream,
-                });
-                let check = |launch: Launch| {
-                    launch
-                        .check(&frozen.model, LaunchOptions::default())
-                        .map(|_| launch.clone())
-                        .or(Err(INVALID_CONFIGURATION))
-                };
-                let Ok(launch) = launch.and_then(check).map_err(|error| parent.errors.insert(thread, error)) else {
-                    return Some(0);
-                };
+                let launch = parent.child(first, words, modules, &frozen.model);
+                let Ok(launch) = launch.map_err(|error| parent.errors.insert(thread, error)) else { return Some(0) };
                 let buffer = services
                     .spare_buffers
                     .pop()
