@@ -24,12 +24,12 @@ impl Device {
 
     /// Checks a copy or a fill and queues it.
     pub fn transfer(&mut self, stream: usize, transfer: Transfer) -> Result<Ticket, Refusal> {
-        transfer.check(&mut self.frozen().memory)?;
+        transfer.check(&self.frozen().memory)?;
         Ok(self.engine.streams.queue(stream, Work::Transfer(transfer), None))
     }
 
     pub fn check_region(&mut self, region: Region, extent: Extent) -> Result<(), Refusal> {
-        region.check(extent, &mut self.frozen().memory)
+        region.check(extent, &self.frozen().memory)
     }
 
     /// Frees an allocation after a stream's earlier work.

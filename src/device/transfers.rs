@@ -108,7 +108,7 @@ impl Region {
     }
 
     /// Refuses a region that is not within one allocation.
-    pub(super) fn check(self, extent: Extent, memory: &mut DeviceMemory) -> Result<(), Refusal> {
+    pub(super) fn check(self, extent: Extent, memory: &DeviceMemory) -> Result<(), Refusal> {
         within(memory, self.bounds(extent)).map(drop)
     }
 }
@@ -127,7 +127,7 @@ impl Transfer {
         self.extent.into_iter().fold(1, u64::saturating_mul)
     }
 
-    pub(super) fn check(&self, memory: &mut DeviceMemory) -> Result<(), Refusal> {
+    pub(super) fn check(&self, memory: &DeviceMemory) -> Result<(), Refusal> {
         match &self.from {
             Origin::Memory(from) => from.check(self.extent, memory)?,
             Origin::Bytes(bytes) if bytes.len() as u64 != self.bytes() => {
