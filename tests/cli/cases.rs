@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use crate::Project;
-use crate::programs::SHARED;
+use crate::host::SHARED;
 
 /// A program's `// flags:` are for nvcc, and its `// exec:` for Warploom.
 #[test]
@@ -33,7 +33,7 @@ fn each_case_prints_what_the_card_prints() {
 #[ignore = "needs the CUDA toolkit"]
 fn settings_callbacks_and_queries_act_as_on_an_h100() {
     let project = Project::with_toolkit();
-    project.build("tests/programs/settings.cu", &format!("-arch=sm_90 {SHARED}"));
+    project.build_for_h100("tests/programs/settings.cu");
     for flags in ["", "--functional"] {
         let runs = ["", "fault", "jump"].map(|argument| project.exec(&format!("{flags} ./app {argument}")));
         let printed: String = runs.iter().map(|(ended, _)| &ended.out[..]).collect();
@@ -66,7 +66,7 @@ fn callbacks_that_do_not_wait_leave_every_run_the_same() {
             }
         }"#;
     let project = Project::with_toolkit();
-    project.write("app.cu", source).build(project.path("app.cu").to_str().unwrap(), &format!("-arch=sm_90 {SHARED}"));
+    project.write("app.cu", source).build_for_h100(project.path("app.cu").to_str().unwrap());
     let runs =
         [(); 4].map(|()| project.exec("./app").1).map(|report| [report["launches"].clone(), report["program"].clone()]);
     assert!(runs.iter().all(|run| *run == runs[0] && run[0][29].is_object() && run[1]["host_timing"][0].is_null()));

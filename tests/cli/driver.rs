@@ -1,7 +1,7 @@
 //! The driver API, graphs, kernels' heap and children, and surfaces, against what an H100 answers.
 
 use crate::Project;
-use crate::programs::SHARED;
+use crate::host::SHARED;
 
 const ROUTES: [&str; 3] = ["", "--functional", "--isa ptx"];
 
@@ -38,7 +38,7 @@ fn stubs_are_only_for_known_toolkits() {
 #[ignore = "needs the CUDA toolkit"]
 fn graphs_act_as_on_an_h100() {
     let project = Project::with_toolkit();
-    project.build("tests/programs/graphs.cu", &format!("-arch=sm_90 {SHARED}"));
+    project.build_for_h100("tests/programs/graphs.cu");
     for flags in ROUTES {
         let printed = project.exec(&format!("{flags} ./app")).0.out;
         assert_eq!(printed, include_str!("../programs/graphs.txt"), "with `{flags}`");
@@ -63,7 +63,7 @@ fn kernels_allocate_and_launch_as_on_an_h100() {
 #[ignore = "needs the CUDA toolkit"]
 fn surfaces_volumes_and_layers_act_as_on_an_h100() {
     let project = Project::with_toolkit();
-    project.build("tests/programs/volumes.cu", &format!("-arch=sm_90 {SHARED}"));
+    project.build_for_h100("tests/programs/volumes.cu");
     for flags in ROUTES {
         let printed = ["", "fault"].map(|argument| project.exec(&format!("{flags} ./app {argument}")).0.out).concat();
         // These checksums are of filtered volumes of floats, whose last bit is sometimes not the card's.
@@ -93,7 +93,7 @@ fn of_a_large_module_only_kernels_that_are_launched_are_read_and_only_once() {
         __global__ void second() { large[2] = 2; }
         int main(int count, char**) { (count > 1 ? second : first)<<<1, 1>>>(); }";
     let project = Project::with_toolkit();
-    project.write("app.cu", source).build(project.path("app.cu").to_str().unwrap(), &format!("-arch=sm_90 {SHARED}"));
+    project.write("app.cu", source).build_for_h100(project.path("app.cu").to_str().unwrap());
     let cached_after = |arguments, kernel: &str| {
         assert_eq!(project.exec(arguments).1["launches"][0]["name"], kernel);
         glob::glob(&format!("{}/**/*", project.path("cache").display())).unwrap().count()

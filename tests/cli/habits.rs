@@ -8,15 +8,14 @@ use serde_json::json;
 use wait4::Wait4;
 
 use crate::Project;
-use crate::programs::SHARED;
+use crate::host::SHARED;
 
 const SOURCE: &str = "tests/programs/habits.cu";
 
 /// A project whose `app` is built from that source.
 fn project() -> Project {
-    static APP: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        fs::read(Project::with_toolkit().build(SOURCE, &format!("-arch=sm_90 {SHARED}")).path("app")).unwrap()
-    });
+    static APP: LazyLock<Vec<u8>> =
+        LazyLock::new(|| fs::read(Project::with_toolkit().build_for_h100(SOURCE).path("app")).unwrap());
     let project = Project::with_toolkit();
     fs::set_permissions(project.write("app", &*APP).path("app"), os::unix::fs::PermissionsExt::from_mode(0o700))
         .unwrap();

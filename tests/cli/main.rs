@@ -9,6 +9,7 @@ mod copies;
 mod driver;
 mod habits;
 mod hopper;
+mod host;
 mod inspecting;
 mod listings;
 mod outputs;

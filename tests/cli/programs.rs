@@ -1,44 +1,9 @@
 //! Host programs under `warploom exec`, and in studies.
 
-use std::path::Path;
-use std::process::Command;
-
 use serde_json::Value;
 
-use crate::{Ended, Project};
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-
-impl Project {
-    pub fn copy(&self, source: &str) -> &Self {
-        let source = Path::new(ROOT).join(source);
-        self.write(source.file_name().unwrap().to_str().unwrap(), std::fs::read(&source).unwrap())
-    }
-
-    /// Builds `app` as docs/programs.md says for a toolkit from pip.
-    pub fn build(&self, source: &str, flags: &str) -> &Self {
-        let libraries = which::which("nvcc").unwrap().canonicalize().unwrap().with_file_name("../lib");
-        std::os::unix::fs::symlink(libraries.join("libcudart.so.13"), self.path("libcudart.so")).ok();
-        let mut nvcc = Command::new("nvcc");
-        nvcc.arg(Path::new(ROOT).join(source))
-            .args(flags.split(' '))
-            .arg("-L")
-            .arg(libraries)
-            .arg("-L")
-            .arg(self.path(""));
-        assert!(nvcc.arg("-o").arg(self.path("app")).status().unwrap().success());
-        self
-    }
-
-    pub fn exec(&self, arguments: &str) -> (Ended, Value) {
-        let ended = self.warploom(&format!("exec --threads 1 --json out.json {arguments}"));
-        let report = std::fs::read(self.path("out.json")).unwrap_or_else(|_| panic!("no report:\n{}", ended.error));
-        std::fs::remove_file(self.path("out.json")).unwrap();
-        (ended, serde_json::from_slice(&report).unwrap())
-    }
-}
-
-pub const SHARED: &str = "-cudart shared";
+use crate::Project;
+use crate::host::SHARED;
 
 fn kernels(report: &Value) -> Vec<&str> {
     report["launches"].as_array().unwrap().iter().map(|launch| launch["kernel"].as_str().unwrap()).collect()
@@ -60,7 +25,7 @@ fn a_program_keeps_its_output_and_exit_status() {
 #[ignore = "needs the CUDA toolkit"]
 fn the_runtime_answers_as_an_h100_does() {
     let project = Project::with_toolkit();
-    project.build("tests/programs/api.cu", &format!("-arch=sm_90 {SHARED}"));
+    project.build_for_h100("tests/programs/api.cu");
     for flags in ["", "--functional", "--isa ptx"] {
         let mut printed = project.exec(&format!("{flags} ./app")).0.expect(0, &[]).out;
         for fault in ["illegal", "misaligned", "trap", "assert"] {
@@ -76,7 +41,7 @@ fn the_runtime_answers_as_an_h100_does() {
 #[ignore = "needs the CUDA toolkit"]
 fn arrays_and_texture_objects_answer_as_on_an_h100() {
     let project = Project::with_toolkit();
-    project.build("tests/programs/textures.cu", &format!("-arch=sm_90 {SHARED}"));
+    project.build_for_h100("tests/programs/textures.cu");
     for flags in ["", "--functional", "--isa ptx"] {
         let printed = project.exec(&format!("{flags} ./app")).0.expect(0, &[]).out;
         assert_eq!(printed, include_str!("../programs/textures.txt"), "with `{flags}`");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::Project;
-use crate::programs::SHARED;
+use crate::host::SHARED;
 
 const SOURCE: &str = "tests/programs/conflicts.cu";
 const FLIP: &str = "flip<tiling_policy_with_a_long_name<float, 32, 32>, float>";

@@ -2,14 +2,13 @@
 
 use serde_json::Value;
 
-use crate::programs::SHARED;
 use crate::{Ended, Project};
 
 const SMALL: &str = "--set sm.count=8";
 
 fn project() -> Project {
     let project = Project::with_toolkit();
-    project.build("tests/programs/phases.cu", &format!("-arch=sm_90 {SHARED}"));
+    project.build_for_h100("tests/programs/phases.cu");
     project
 }
 

@@ -3,13 +3,12 @@
 use serde_json::Value;
 
 use crate::Project;
-use crate::programs::SHARED;
 
 #[test]
 #[ignore = "needs the CUDA toolkit"]
 fn shortcuts_change_no_value_and_little_time_and_are_reported() {
     let project = Project::with_toolkit();
-    project.build("tests/programs/repeats.cu", &format!("-arch=sm_90 {SHARED}"));
+    project.build_for_h100("tests/programs/repeats.cu");
     let [(quick, report), (slow, exact)] = ["", "--time-all"].map(|flags| project.exec(&format!("{flags} ./app")));
     let shortcuts = |report: &Value| {
         let launches = report["launches"].as_array().unwrap().iter();
