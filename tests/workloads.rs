@@ -16,8 +16,13 @@ fn run(name: &str, threads: usize) -> Report {
     Simulation::open(format!("scenarios/{name}.toml")).unwrap().threads(threads).run().unwrap()
 }
 
+/// What a measurement file has for each scenario.
+fn scenarios_in(measurement: &str) -> Value {
+    serde_json::from_str::<Value>(measurement).unwrap()["scenarios"].take()
+}
+
 fn card() -> Value {
-    serde_json::from_str::<Value>(include_str!("silicon/h100.json")).unwrap()["scenarios"].take()
+    scenarios_in(include_str!("silicon/h100.json"))
 }
 
 /// A workload's report. It runs once, however many tests ask.
@@ -140,7 +145,7 @@ fn the_cycle_error_has_not_risen() {
 
 #[test]
 fn the_cycle_error_on_held_out_kernels_has_not_risen() {
-    let card = serde_json::from_str::<Value>(include_str!("silicon/h100-held-out.json")).unwrap()["scenarios"].take();
+    let card = scenarios_in(include_str!("silicon/h100-held-out.json"));
     assert_eq!(card.as_object().unwrap().len(), 30);
     assert_errors_within(&card, cycles_in("held-out"), [0.036, 0.11]);
 }
@@ -148,7 +153,7 @@ fn the_cycle_error_on_held_out_kernels_has_not_risen() {
 /// The three longest are left to `warploom validate`.
 #[test]
 fn the_cycle_error_on_memory_bound_kernels_has_not_risen() {
-    let mut card = serde_json::from_str::<Value>(include_str!("silicon/h100-memory.json")).unwrap()["scenarios"].take();
+    let mut card = scenarios_in(include_str!("silicon/h100-memory.json"));
     card.as_object_mut().unwrap().retain(|name, _| !["box-filter", "copy-words", "row-recurrence"].contains(&&**name));
     assert_errors_within(&card, cycles_in("memory"), [0.041, 0.1]);
 }
@@ -156,16 +161,15 @@ fn the_cycle_error_on_memory_bound_kernels_has_not_risen() {
 /// The two longest are left to `warploom validate`.
 #[test]
 fn the_cycle_error_on_the_scheduling_suite_has_not_risen() {
-    let mut card =
-        serde_json::from_str::<Value>(include_str!("silicon/h100-scheduling.json")).unwrap()["scenarios"].take();
+    let mut card = scenarios_in(include_str!("silicon/h100-scheduling.json"));
     card.as_object_mut().unwrap().retain(|name, _| !["inverted-index", "kmeans"].contains(&&**name));
     assert_errors_within(&card, cycles_in("scheduling/h100"), [0.071, 0.281]);
 }
 
 #[test]
 fn the_cycle_error_on_hoppers_scenarios_has_not_risen() {
-    let card = serde_json::from_str::<Value>(include_str!("silicon/h100-hopper-scenarios.json")).unwrap();
-    assert_errors_within(&card["scenarios"], cycles_in("hopper"), [0.03, 0.09]);
+    let card = scenarios_in(include_str!("silicon/h100-hopper-scenarios.json"));
+    assert_errors_within(&card, cycles_in("hopper"), [0.03, 0.09]);
 }
 
 #[test]
