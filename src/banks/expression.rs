@@ -135,11 +135,12 @@ impl<'a> Parser<'a> {
 
 fn number(word: &str) -> Option<i64> {
     let word = word.to_lowercase();
-    match word.trim_end_matches(['u', 'l']).split_at_checked(2) {
+    let bare = word.trim_end_matches(['u', 'l']);
+    match bare.split_at_checked(2) {
         Some(("0x", digits)) => i64::from_str_radix(digits, 16).ok(),
         Some(("0b", digits)) => i64::from_str_radix(digits, 2).ok(),
-        Some((lead, _)) if lead.starts_with('0') => i64::from_str_radix(word.trim_end_matches(['u', 'l']), 8).ok(),
-        _ => word.trim_end_matches(['u', 'l']).parse().ok(),
+        Some((lead, _)) if lead.starts_with('0') => i64::from_str_radix(bare, 8).ok(),
+        _ => bare.parse().ok(),
     }
 }
 

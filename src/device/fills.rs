@@ -16,7 +16,7 @@ const INSTRUCTIONS_TO_BEGIN: u64 = 1 << 12;
 /// One line in so many may be a part of one, or be written twice.
 const IRREGULAR_ONE_IN: u64 = 100;
 
-/// Half the L2, or more.
+/// At least half the L2, and at least 16 MiB.
 pub fn is_large(model: &Model, bytes: u64) -> bool {
     bytes >= (u64::from(model.l2.kilobytes) << 9).max(16 << 20)
 }

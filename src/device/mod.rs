@@ -1,4 +1,4 @@
-//! Actors, time windows, block dispatch and streams: the library's front door.
+//! Actors, time windows, block dispatch, the network between SMs, and streams.
 
 mod actors;
 mod admission;

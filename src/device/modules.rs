@@ -45,7 +45,7 @@ fn contents<'a>(memory: &'a mut DeviceMemory, range: &Range<u64>) -> Result<&'a 
 }
 
 /// Writes an image's leading bytes, with its pointers to the module's `globals`.
-fn lay_out(image: &Image, globals: u64, to: &mut [u8]) {
+fn write_image(image: &Image, globals: u64, to: &mut [u8]) {
     to.iter_mut().zip(&image.bytes).for_each(|(to, &byte)| *to = byte);
     for &offset in &image.global_pointers {
         if let Some(word) = to.get_mut(offset as usize..).and_then(<[u8]>::first_chunk_mut) {
@@ -60,7 +60,7 @@ fn bank_bytes(image: &Image) -> u64 {
 
 fn bank(image: &Image, globals: u64) -> Vec<u8> {
     let mut bytes = vec![0; bank_bytes(image) as usize];
-    lay_out(image, globals, &mut bytes);
+    write_image(image, globals, &mut bytes);
     bytes
 }
 
@@ -138,7 +138,7 @@ impl Modules {
         for (image, range) in program.constants.values().zip(banks.values()).chain([(&program.globals, globals)]) {
             let bytes = contents(memory, range)?;
             clear(bytes);
-            lay_out(image, globals.start, bytes);
+            write_image(image, globals.start, bytes);
         }
         Ok(())
     }

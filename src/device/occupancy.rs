@@ -58,8 +58,7 @@ impl Occupancy {
             (l1.most_shared_bytes().checked_div(shared_bytes).unwrap_or(u32::MAX), Limit::SharedMemory),
             (sm.max_blocks, Limit::Blocks),
         ];
-        let (blocks_per_sm, limit) =
-            limits.into_iter().reduce(|least, next| if next.0 < least.0 { next } else { least }).unwrap_or(limits[0]);
+        let (blocks_per_sm, limit) = limits.into_iter().min_by_key(|&(blocks, _)| blocks).unwrap_or(limits[0]);
 
         // The driver leaves room for more blocks than can be resident, as far as that is cheap.
         let roomy = (blocks_per_sm * l1.carve_out_headroom).min(sm.max_blocks).saturating_mul(shared_bytes);

@@ -75,7 +75,7 @@ fn a_warp_policy_sees_memory_as_its_events_and_the_counters_have_it() {
     const NAMES: [&str; 5] = ["hits", "misses", "fills", "all_mshrs_used", "queue_full"];
     struct Watcher {
         tallies: [Tally; 5],
-        /// By warp: its last load, and the lines that it awaits.
+        /// By warp: the places of its loads, and the lines that it awaits.
         loads: Vec<(Vec<u32>, Vec<u64>)>,
     }
     impl WarpPolicy for Watcher {

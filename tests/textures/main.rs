@@ -39,7 +39,7 @@ fn a_cache_of_its_own_changes_the_traffic_and_no_value() {
 
 #[test]
 fn latencies_and_rates_are_near_the_cards() {
-    // The card's banks favour these two scattered patterns, which the model does not know.
+    // The card's banks favour these scattered patterns, which the model does not know.
     const APART: [&str; 3] =
         ["fetch rate, a line a lane", "fetch latency, a line a lane", "pitched linear rate down a column"];
     let scenario = "scenarios/micro/texture.toml";

@@ -271,7 +271,7 @@ impl Sampler {
             None => family.groups.push(Group {
                 first: profile,
                 anchor,
-                open: carried,
+                open: Load::default(),
                 squares: 0.0,
                 spread: Spread::default(),
             }),
