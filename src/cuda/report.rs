@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub struct ProgramReport {
     /// As a shell has it: 128 plus the number of the signal, if one ended it.
     pub exit_status: u8,
-    /// Calls of the CUDA runtime.
+    /// Calls of the CUDA runtime and driver.
     pub calls: u64,
     /// The device's cycle at which the last of its work ended.
     pub cycles: u64,

@@ -123,9 +123,18 @@ void constructions() {
         printf("%d %s: %s\n", code, cudaGetErrorName(cudaError_t(code)), cudaGetErrorString(cudaError_t(code)));
 }
 
+void removals() {
+    cudaStreamCaptureStatus status;
+    const cudaGraphNode_t *last;
+    size_t count;
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaMemsetAsync(words, 0, 4, stream);
+    cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last, nullptr, &count);
+    SHOW(cudaGraphDestroy(graph)), SHOW(cudaGraphDestroyNode(last[0])), SHOW(cudaStreamEndCapture(stream, &graph));
+}
+
 int main() {
     setvbuf(stdout, nullptr, _IOLBF, 0);
     cudaMalloc(&words, 8), cudaMallocHost(&pinned, 8), cudaStreamCreate(&stream), cudaStreamCreate(&side);
     pinned[1] = 0;
-    captures(), constructions();
+    captures(), constructions(), removals();
 }

@@ -100,7 +100,13 @@ impl Graphs {
         Ok(())
     }
 
+    /// A graph that a capture still fills can only grow.
+    pub fn require_finished(&self, graph: u64) -> Outcome {
+        require(!self.captures.contains_key(&graph), Error::IllegalState)
+    }
+
     pub fn destroy(&mut self, graph: u64) -> Outcome {
+        self.require_finished(graph)?;
         let graph = self.editable.remove(&graph).ok_or(Error::InvalidValue)?;
         graph.nodes.keys().for_each(|node| _ = self.owners.remove(node));
         Ok(())

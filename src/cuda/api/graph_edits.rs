@@ -58,10 +58,12 @@ pub const CALLS: Calls = &[
         call.host.put(out, u32::from(call.runnable_node(runnable, node)?.is_enabled))
     }),
     ("cudaGraphDestroyNode cuGraphDestroyNode", |call, [node, ..]| {
-        let graph = call.process.graphs.owner(node)?;
+        let graphs = &mut call.process.graphs;
+        graphs.owners.get(&node).map_or(Ok(()), |&graph| graphs.require_finished(graph))?;
+        let graph = graphs.owner(node)?;
         graph.nodes.shift_remove(&node);
         graph.nodes.values_mut().for_each(|other| other.after.retain(|&before| before != node));
-        call.process.graphs.owners.remove(&node);
+        graphs.owners.remove(&node);
         Ok(())
     }),
     (
