@@ -38,7 +38,7 @@ impl Sources {
 /// The wavefront that serves each lane, and what they add up to.
 #[derive(Default)]
 pub(super) struct Schedule {
-    passes: [u8; WARP_SIZE],
+    passes: [u16; WARP_SIZE],
     pub cost: Cost,
 }
 
@@ -66,17 +66,18 @@ impl Schedule {
         let lanes = (shared.group_bytes / access.bytes).clamp(1, shared.group_lanes) as usize;
         for (_, group) in groups(lanes, enabled) {
             // The first wavefront with room: for each element of a line, and for each bank, with the ports used in it.
-            let (mut read_from, mut written_from, mut last) = ([0u8; WARP_SIZE], [(0u8, 0u8); MAX_BANKS as usize], 0);
+            let (mut read_from, mut written_from, mut last) = ([0u16; WARP_SIZE], [(0u16, 0u8); MAX_BANKS as usize], 0);
             for lane in lanes_of(group) {
                 let words =
                     || banks.geometry.words(access.addresses[lane], access.bytes).map(|(bank, _)| bank as usize);
                 let element = (u32::from(access.sources.elements[lane]) % elements) as usize;
                 let read = has_lane(access.sources.reading, lane).then_some(&mut read_from[element]);
-                let pass =
-                    words().map(|bank| written_from[bank].0).fold(read.as_deref().map_or(0, |&from| from), u8::max);
-                let pass = if shared.conflict_free { 0 } else { pass };
+                let mut pass =
+                    words().map(|bank| written_from[bank].0).fold(read.as_deref().map_or(0, |&from| from), u16::max);
                 for bank in words() {
                     let (from, ports) = written_from[bank];
+                    // Where a row is narrower than the access, a lane's own words wait for each other.
+                    pass = if shared.conflict_free { 0 } else { pass.max(from) };
                     self.cost.conflicted_banks |= u128::from(from > 0 && pass > 0) << bank;
                     let ports = if from == pass { ports + 1 } else { 1 };
                     written_from[bank] = if u32::from(ports) < shared.ports { (pass, ports) } else { (pass + 1, 0) };
@@ -85,7 +86,7 @@ impl Schedule {
                     *read = pass + 1;
                 }
                 last = last.max(pass);
-                self.passes[lane] = self.cost.wavefronts as u8 + pass;
+                self.passes[lane] = self.cost.wavefronts as u16 + pass;
             }
             self.cost.wavefronts += u32::from(last) + 1;
             self.cost.conflicts += u32::from(last);
@@ -112,7 +113,7 @@ impl Schedule {
             sectors += lanes_of(served).fold(0u8, |set, lane| set | 1 << (moves[lane].from / 2 % SECTORS)).count_ones();
             for lane in lanes_of(served) {
                 by_half[(moves[lane].to % HALVES) as usize] += u32::from(!banks.shared.conflict_free);
-                self.passes[lane] = self.cost.wavefronts as u8;
+                self.passes[lane] = self.cost.wavefronts as u16;
                 let words = banks.geometry.words(access.addresses[lane], access.bytes).filter(|_| is_conflict);
                 words.for_each(|(bank, _)| self.cost.conflicted_banks |= 1 << bank);
             }

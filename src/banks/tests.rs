@@ -67,6 +67,15 @@ fn each_key_changes_the_cost() {
     assert_eq!(wavefronts("preset = 'cc1'\ngroup_lanes = 32", 4, |_| 0), 1);
 }
 
+#[test]
+fn a_copy_takes_no_more_from_narrow_banks_than_they_can_serve() {
+    let addresses = Lanes(std::array::from_fn(|lane| lane as u32 * 16));
+    let copy = WarpAccess::new(Kind::Copy, 16, &addresses, u32::MAX, Sources::of(16, &addresses, u32::MAX));
+    for (keys, row_bytes) in [("", 128), ("banks = 2", 8), ("banks = 1\nbank_bytes = 1", 1)] {
+        assert_eq!(copy.cost(&banks(keys)).wavefronts, 32 * 16 / row_bytes, "{keys}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 4000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
