@@ -39,6 +39,18 @@ fn all_unsupported_instructions_are_refused_at_once_and_only_at_launch() {
 }
 
 #[test]
+fn an_operation_that_its_instruction_or_type_lacks_is_refused() {
+    for (body, name) in [
+        ("redux.sync.cas.b32 a, a, -1;", "`.cas` on `redux`"),
+        ("atom.global.inc.f32 a, [x], a;", "`atom.f32`"),
+        ("mul24.hi.u64 x, x, x;", "`mul24.u64`"),
+    ] {
+        let error = try_run(module("", body), 1).unwrap_err();
+        assert!(error.contains(name), "{body}: {error}");
+    }
+}
+
+#[test]
 fn deep_nesting_is_refused_and_long_chains_are_not() {
     for body in [
         "{".repeat(100_000),

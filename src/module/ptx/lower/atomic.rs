@@ -13,9 +13,17 @@ use crate::module::ptx::types::Type;
 /// The most that one atomic operation changes.
 const WIDEST_ATOMIC: u32 = 8;
 
-/// Takes the operation of an atomic or of a warp's reduction.
+/// Those that a warp's reduction has too, and those that only memory has.
+pub const REDUCTIONS: &[&str] = &["add", "min", "max", "and", "or", "xor"];
+const UPDATES: &[&str] = &["inc", "dec", "exch", "cas"];
+
+/// Takes the operation of an atomic.
 pub fn atomic_operation(form: &mut Form, of: Type) -> Lowered<Atomic> {
-    let name = form.one_of(&["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"]);
+    let name = form.one_of(REDUCTIONS).or_else(|| form.one_of(UPDATES));
+    operation_named(name, form, of)
+}
+
+pub fn operation_named(name: Option<&str>, form: &Form, of: Type) -> Lowered<Atomic> {
     Ok(match (form.require(name, "an operation such as `.add`")?, format_of(of)) {
         ("add", Some(format)) => Atomic::FloatAdd { format, flush: format == Format::F32 },
         ("min", Some(format)) => Atomic::FloatMin(format),
@@ -23,6 +31,7 @@ pub fn atomic_operation(form: &mut Form, of: Type) -> Lowered<Atomic> {
         ("add", None) => Atomic::Add,
         ("min", None) => Atomic::Min { signed: of.is_signed() },
         ("max", None) => Atomic::Max { signed: of.is_signed() },
+        ("inc" | "dec" | "and" | "or" | "xor", Some(_)) => return form.refuse_type(of),
         ("inc", _) => Atomic::Increment,
         ("dec", _) => Atomic::Decrement,
         ("and", _) => Atomic::And,

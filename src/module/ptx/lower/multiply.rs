@@ -15,6 +15,7 @@ impl<'a> Lowering<'a, '_> {
         let (adds, takes_carry, is_24) =
             (form.opcode.starts_with("mad"), form.opcode == "madc", form.opcode.ends_with("24"));
         let result_type = match (part, of.bits()) {
+            (_, bits) if is_24 && (bits != 32 || part == "wide") => return form.refuse_type(of),
             ("wide", 16) => Type::B32,
             ("wide", 32) => Type::B64,
             ("wide", _) => return form.refuse_type(of),

@@ -1,7 +1,7 @@
 //! Operations across the lanes of a warp.
 
 use super::Lowering;
-use super::atomic::atomic_operation;
+use super::atomic::{REDUCTIONS, operation_named};
 use super::build::{A, B, DIFFERENT};
 use super::form::{Form, Lowered};
 use crate::isa::{Collective, Compute, Shuffle, Special, Vote};
@@ -71,7 +71,7 @@ impl<'a> Lowering<'a, '_> {
     pub fn reduce(&mut self, form: &mut Form<'a>) -> Lowered {
         form.flag("sync");
         let of = form.type_among(&[Type::B32, Type::U32, Type::S32])?;
-        let operation = atomic_operation(form, of)?;
+        let operation = operation_named(form.one_of(REDUCTIONS), form, of)?;
         let [destination, a, members] = form.operands()?;
         let a = self.word(a)?;
         let [result, _] = self.collective(Collective::Reduce(operation), &[a], Some(members))?;
