@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 
 use super::Status;
 use super::choices::SimulationArguments;
-use super::output::{answer, claim, conclude, warn};
+use super::output::{answer, claim_json, conclude, warn};
 use super::program::ProgramArguments;
 use super::progress::watch;
 use crate::banks::{Banks, Operation, WarpAccess, evaluate, read_patterns};
@@ -130,7 +130,7 @@ impl Arguments {
     pub(super) fn run(mut self, policies: &Arc<Policies>) -> Result<Status, InputError> {
         let (path, input) = (PathBuf::from(&self.input), Input::of(&self.input));
         self.check_flags(input)?;
-        claim([&self.json])?;
+        claim_json(&self.json)?;
         let choices = self.simulation.choices(policies);
         match input {
             Input::Expression => {
@@ -172,12 +172,14 @@ impl Arguments {
             ))
         } else if input == Input::Program {
             Ok(())
+        } else if self.input.starts_with("--") && !self.arguments.is_empty() {
+            Err(InputError::new(format!("`banks` has no flag `{}`", self.input)))
         } else if let Some(argument) = self.arguments.first() {
             let problem = format!("`{}` is no program, and so takes no argument `{}`", self.input, argument.display());
             Err(InputError::new(problem).help("put an expression in quotes"))
         } else if self.program != ProgramArguments::default() {
             Err(InputError::new(
-                "-D, -I, --nvcc, --padding, --kernel, --launches and --max-instructions are for a program",
+                "-D, -I, --nvcc, --padding, --kernel, --launches, --max-instructions and --time-all are for a program",
             ))
         } else {
             Ok(())

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Status;
 use super::choices::SimulationArguments;
-use super::output::{answer, claim, complain, print};
+use super::output::{answer, claim, claim_json, complain, print};
 use super::progress::watch;
 use crate::device::StopCause;
 use crate::files::{self, InputError};
@@ -62,7 +62,8 @@ impl Arguments {
     }
 
     fn fit_or_compare(&self, policies: &Arc<Policies>) -> Result<(), Failure> {
-        claim([&self.out, &self.json])?;
+        claim([&self.out])?;
+        claim_json(&self.json)?;
         let measurements = Measurements::load(&self.measurement)?;
         let base = self.simulation.model.clone().map_or_else(|| nearest_model(&measurements.card), Ok)?;
         let mut runner = Runner { options: self.simulation.choices(policies).options, progress: watch() };

@@ -10,7 +10,7 @@ use clap::Args;
 use super::Status;
 use super::choices::SimulationArguments;
 use super::inspect::InspectArguments;
-use super::output::{claim, conclude, is_standard, write_json};
+use super::output::{claim_json, conclude, is_standard, write_json};
 use super::program::{ProgramArguments, SAMPLING, SampleArguments};
 use super::progress::watch_program;
 use crate::cuda::{Span, Terminal};
@@ -60,7 +60,7 @@ impl Arguments {
         }
         let mut choices = self.simulation.choices(policies);
         self.inspect.request(&mut choices)?;
-        claim([&self.json])?;
+        claim_json(&self.json)?;
         let mut execution = self.how.execution(self.program, self.arguments, choices)?;
         (execution.sampling.sample, execution.capture) = (self.sample.bound(), self.capture);
         if self.functional {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Status;
-use super::output::{answer, claim, complain, is_standard};
+use super::output::{answer, claim_json, complain, is_standard};
 use crate::files::InputError;
 use crate::silicon::measure::{self, PLAN_FLAG, Profile, Request};
 use crate::silicon::measurement::{Caches, Measurements};
@@ -63,7 +63,7 @@ impl Arguments {
         if is_standard(self.out.as_deref()) && self.checks {
             return Err(InputError::new("--checks and `--out -` cannot both have standard output"));
         }
-        claim([&self.out])?;
+        claim_json(&self.out)?;
         let profile = match (self.no_profiler, self.no_counters) {
             (true, _) => Profile::Nothing,
             (_, true) => Profile::Times,

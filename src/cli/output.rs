@@ -39,7 +39,12 @@ pub fn write_json(file: Option<&Path>, value: &impl Serialize) -> Result<(), Inp
 
 /// Refuses, before any work, the files that could not be written or would replace an input.
 pub fn claim<'a>(outputs: impl IntoIterator<Item = &'a Option<PathBuf>>) -> Result<(), InputError> {
-    outputs.into_iter().flatten().filter(|path| !is_standard(Some(path))).try_for_each(|path| files::claim_output(path))
+    outputs.into_iter().flatten().try_for_each(|path| files::claim_output(path))
+}
+
+/// Likewise for JSON, which may go to standard output.
+pub fn claim_json(file: &Option<PathBuf>) -> Result<(), InputError> {
+    claim(Some(file).filter(|file| !is_standard(file.as_deref())))
 }
 
 /// Gives a run's warnings, and why it was stopped, if it was.

@@ -53,14 +53,14 @@ pub fn watch_program() -> impl Fn() -> Watch {
 }
 
 fn draw(bar: &ProgressBar, progress: Progress) {
-    bar.update(|state| {
+    let (cycle, instructions) = (HumanCount(progress.cycle), HumanCount(progress.warp_instructions));
+    let sampled = progress.sampled.filter(|so_far| so_far.launches > 0);
+    let message = sampled.map_or_else(|| format!("cycle {cycle}, {instructions} instructions"), describe);
+    // These draw nothing, so no frame is half filled in.
+    bar.clone().with_prefix(short_name(progress.kernel)).with_message(message).update(|state| {
         state.set_len(progress.blocks);
         state.set_pos(progress.blocks_finished);
     });
-    bar.set_prefix(short_name(progress.kernel));
-    let (cycle, instructions) = (HumanCount(progress.cycle), HumanCount(progress.warp_instructions));
-    let sampled = progress.sampled.filter(|so_far| so_far.launches > 0);
-    bar.set_message(sampled.map_or_else(|| format!("cycle {cycle}, {instructions} instructions"), describe));
 }
 
 fn describe(SoFar { launches, timed, cycles }: SoFar) -> String {

@@ -8,7 +8,7 @@ use clap::Args;
 use super::Status;
 use super::choices::SimulationArguments;
 use super::inspect::InspectArguments;
-use super::output::{answer, claim, conclude};
+use super::output::{answer, claim_json, conclude};
 use super::progress::watch;
 use crate::files::InputError;
 use crate::policy::Policies;
@@ -36,7 +36,7 @@ impl Arguments {
     pub(super) fn run(self, policies: &Arc<Policies>) -> Result<Status, InputError> {
         let mut simulation = self.simulation.open(&self.scenario, policies)?;
         self.inspect.request(&mut simulation.choices)?;
-        claim([&self.json])?;
+        claim_json(&self.json)?;
         simulation.scenario.claim_outputs()?;
         let Finished { report, model, mut device, addresses } = self.inspect.tapping(|tap| {
             simulation.choices.options.memory_tap = tap;

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Status;
 use super::choices::SimulationArguments;
-use super::output::{answer, claim, complain};
+use super::output::{answer, claim, claim_json, complain};
 use super::progress::watch;
 use crate::files::{self, InputError};
 use crate::policy::Policies;
@@ -56,7 +56,8 @@ impl Arguments {
         let measurements = Measurements::load(&self.against).map_err(|error| {
             error.help("run this in a checkout of Warploom, or give --against a file that `warploom measure` wrote")
         })?;
-        claim([&self.json, &self.html, &self.svg])?;
+        claim_json(&self.json)?;
+        claim([&self.html, &self.svg])?;
         let grouping = Grouping::beside(&self.against)?;
         let (mut rows, mut status) = (Vec::new(), Status::Done);
         let chosen = self.chosen(&measurements)?;

@@ -18,7 +18,7 @@ impl Report {
         let width = kernels.iter().map(|kernel| kernel.name.chars().count()).fold(36, usize::max).min(NAME_WIDTH);
         let (all_cycles, is_sampled) = (self.whole().cycles, self.estimate.is_some());
         let line = |out: &mut dyn Write, name: &str, kernels: &[KernelTotal], bound: Option<f64>| {
-            let launches: u64 = kernels.iter().map(KernelTotal::count).sum();
+            let launches = HumanCount(kernels.iter().map(KernelTotal::count).sum()).to_string();
             let cycles = kernels.iter().map(|kernel| kernel.whole().cycles).sum();
             let (share, cycles) = (percent(ratio(cycles, all_cycles)), HumanCount(cycles).to_string());
             write!(out, "  {name:<width$} {launches:>8} {cycles:>15} {share:>7}")?;

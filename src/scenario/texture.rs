@@ -100,7 +100,7 @@ pub(super) fn validate_object(Texture { image, .. }: &Texture) -> Result<(), Fla
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<[u32; 2]>, D::Error> {
     match shape(deserializer)? {
         [width, height, 1] => Ok(Some([width, height])),
-        _ => Err(D::Error::custom("3D textures are not modelled")),
+        _ => Err(D::Error::custom("3D textures are not modelled in `[textures]` tables, only in programs")),
     }
 }
 

@@ -143,6 +143,7 @@ fn what_is_no_program_takes_none_of_a_programs_arguments() {
     let project = Project::new();
     project.warploom("banks lane * 32").expect(2, &["put an expression in quotes"]);
     project.warploom("banks scenario.toml -D X").expect(2, &["are for a program"]);
+    project.warploom("banks --sample -- ./app").expect(2, &["has no flag `--sample`"]);
     project.warploom("banks -- ./missing").expect(2, &["cannot find the program"]);
     project.warploom("banks -- -lane+99").expect(0, &["1 wavefront"]);
 }

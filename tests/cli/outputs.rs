@@ -27,6 +27,7 @@ fn an_output_that_names_an_input_is_refused() {
         assert_eq!(project.read(input), before);
     }
     project.run("--json same --html same").expect(2, &["two outputs"]);
+    project.run("--html - --trace -").expect(2, &["two outputs"]);
     project
         .edit("scenario.toml", "[buffers.sums]", "[buffers.sums]\nsave = 'kernel.cu'")
         .run("")
