@@ -87,9 +87,9 @@ pub fn swizzle(address: u32, width: u32, first: u32) -> u32 {
 /// An operand in shared memory: two core matrices deep, and one wide for every eight rows or columns of the result.
 #[derive(Clone, Copy, Debug)]
 pub struct MatrixDescriptor {
-    start: u32,
-    leading: u32,
-    stride: u32,
+    pub start: u32,
+    pub leading: u32,
+    pub stride: u32,
     /// Of a swizzled row; one chunk if there is no swizzle.
     width: u32,
     base_offset: u32,

@@ -81,7 +81,7 @@ impl Rounding {
     /// `None` where the host's own arithmetic will do.
     pub(super) fn directed(self) -> Option<Round> {
         match self {
-            Self::Nearest | Self::NearestAway => None,
+            Self::Nearest => None,
             Self::Down => Some(Round::TowardNegative),
             Self::Up => Some(Round::TowardPositive),
             Self::Zero => Some(Round::TowardZero),

@@ -1,4 +1,4 @@
-//! f32 and f64 arithmetic.
+//! f32 arithmetic, whose operations f64 has too.
 
 use super::{Combine, Comparison, Format, Operands, Rounding, fused_to_odd, power_of_two};
 use crate::isa::{Lanes, Modifier, WARP_SIZE, each_lane, has_lane, lanes_where, ones_if, vectorised};

@@ -8,8 +8,6 @@ pub enum Rounding {
     Down,
     Up,
     Zero,
-    /// Ties go away from zero; only for conversions to tf32.
-    NearestAway,
 }
 
 /// A floating-point format.
@@ -49,10 +47,9 @@ impl Rounding {
         const UNDER_HALF: f64 = 0.5_f64.next_down();
         let floor = magnitude.floor();
         let odd = (floor * 0.5).floor() != floor * 0.5;
-        let away = (self == Self::NearestAway) | (self == Self::Nearest) & odd;
         let directed = if self.truncates(negative) { 1.0 } else { 0.0 };
-        let nearest = if away { UNDER_HALF } else { 0.5 };
-        let threshold = if matches!(self, Self::Nearest | Self::NearestAway) { nearest } else { directed };
+        let nearest = if odd { UNDER_HALF } else { 0.5 };
+        let threshold = if self == Self::Nearest { nearest } else { directed };
         floor + if magnitude - floor > threshold { 1.0 } else { 0.0 }
     }
 
