@@ -7,7 +7,7 @@ mod common;
 
 use std::process::Command;
 
-use common::{RUNS, chosen_workloads, geometric_mean, median, read_json, run};
+use common::{RUNS, WORKLOADS, chosen_workloads, flags, geometric_mean, median, read_json, run};
 
 /// The job that `yardstick_seconds` timed beside GPGPU-Sim. It carries those times over to this machine.
 const YARDSTICK: &str = "import random, time, zlib
@@ -15,7 +15,7 @@ data = bytes(random.Random(0).choices(range(16), k=4 << 20))
 start = time.process_time(); zlib.compress(data, 9); print(time.process_time() - start)";
 
 fn main() {
-    let ((names, flags), baseline) = (chosen_workloads(), read_json("tests/silicon/gpgpu-sim.json"));
+    let (names, flags, baseline) = (chosen_workloads(WORKLOADS), flags(), read_json("tests/silicon/gpgpu-sim.json"));
     println!("workload               instructions    CPU s  million/s  peak MB  × GPGPU-Sim");
     let (mut rates, mut ratios, mut yardsticks) = (Vec::new(), Vec::new(), Vec::new());
     for name in &names {

@@ -10,6 +10,8 @@ use warploom::Report;
 
 /// How often everything is timed.
 pub const RUNS: usize = 3;
+/// The measurements that list the shipped workloads.
+pub const WORKLOADS: &str = "tests/silicon/h100.json";
 
 /// One run of the program.
 pub struct Run {
@@ -19,13 +21,17 @@ pub struct Run {
     pub megabytes: f64,
 }
 
-/// The workloads that the arguments name in part, or else all; and the flags among the arguments.
-pub fn chosen_workloads() -> (Vec<String>, Vec<String>) {
-    let arguments = env::args().skip(1).filter(|argument| argument != "--bench");
-    let (flags, wanted): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.starts_with("--"));
-    let card = read_json("tests/silicon/h100.json");
+/// The flags among the arguments.
+pub fn flags() -> Vec<String> {
+    env::args().filter(|argument| argument.starts_with("--") && argument != "--bench").collect()
+}
+
+/// Of the scenarios in a file of measurements, those that the arguments name in part, or else all.
+pub fn chosen_workloads(measurements: &str) -> Vec<String> {
+    let wanted = Vec::from_iter(env::args().skip(1).filter(|argument| !argument.starts_with("--")));
+    let card = read_json(measurements);
     let names = card["scenarios"].as_object().unwrap().keys();
-    (names.filter(|name| wanted.is_empty() || wanted.iter().any(|part| name.contains(part))).cloned().collect(), flags)
+    names.filter(|name| wanted.is_empty() || wanted.iter().any(|part| name.contains(part))).cloned().collect()
 }
 
 pub fn run(name: &str, threads: usize, flags: &[String]) -> Run {
