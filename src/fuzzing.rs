@@ -2,14 +2,17 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use toml::de::{DeTable, DeValue};
 
-use crate::banks;
+use crate::banks::{self, Banks};
 use crate::files::{Document, InputError};
 use crate::isa::{Constants, Flow, Kernel, LaneMask, Lanes, Operation, Place, Registers};
-use crate::module::{Code, Isa};
+use crate::model::Model;
+use crate::module::{Code, Embedded, Fatbin, Isa, Target, separate_kernels};
 use crate::scenario::Scenario;
+use crate::study::Study;
 
 /// Larger buffers take long to fill and show nothing new.
 const MAX_FILLED_BYTES: u64 = 8192;
@@ -31,19 +34,40 @@ pub fn sass(bytes: &[u8]) {
     module(Isa::Sass, bytes);
 }
 
-/// Reads a scenario, fills and checks its buffers and builds its model. What follows a zero byte is `data.npy`.
+/// Takes a program's code out of a fat binary, and finds a cubin's kernels.
+pub fn fatbin(bytes: &[u8]) {
+    for target in [Isa::Sass, Isa::Ptx].into_iter().filter_map(|isa| Target::new(isa, Some(90))) {
+        if let Ok(Embedded::Cubin(cubin, _)) = Fatbin(bytes).code(&[], target) {
+            Embedded::cubin_size(&cubin);
+            separate_kernels(&cubin);
+        }
+    }
+}
+
+/// Reads a CSV file of shared accesses, and takes each through the H100's banks.
+pub fn patterns(bytes: &[u8]) {
+    static BANKS: LazyLock<Banks> =
+        LazyLock::new(|| Banks::new(&Model::load("h100", &[]).expect("it is built in").shared));
+    in_folder(&[("patterns.csv", bytes)], |path| {
+        banks::read_patterns(path).map(|rows| rows.iter().for_each(|row| _ = row.access.cost(&BANKS)))
+    });
+}
+
+/// Reads a study, beside a scenario and a program. Nothing is built or run.
+pub fn study(bytes: &[u8]) {
+    in_folder(&[("study.toml", bytes), ("a.toml", b"module = 'k.ptx'"), ("a.cu", b"")], |path| {
+        Study::open(&[path.into()])
+    });
+}
+
+/// Reads a scenario, fills and checks its buffers and builds its model. What follows a zero byte is `data.npy` and `data.lz4`.
 ///
 /// The module is never loaded, so no compiler starts, and nothing is saved.
 pub fn scenario(bytes: &[u8]) {
-    let folder = tempfile::tempdir().expect("the temporary folder is writable");
-    let paths = ["scenario.toml", "data.npy"].map(|name| folder.path().join(name));
-    for (path, contents) in paths.iter().zip(bytes.splitn(2, |&byte| byte == 0)) {
-        fs::write(path, contents).expect("the temporary folder is writable");
-        if names_another_folder(path) {
-            return;
-        }
-    }
-    show(Scenario::load(&paths[0]).and_then(|scenario| {
+    let mut parts = bytes.splitn(2, |&byte| byte == 0);
+    let [text, data] = [(); 2].map(|()| parts.next().unwrap_or_default());
+    in_folder(&[("scenario.toml", text), ("data.npy", data), ("data.lz4", data)], |path| {
+        let scenario = Scenario::load(path)?;
         for (name, buffer) in scenario.buffers.iter().filter(|(_, buffer)| buffer.bytes() <= MAX_FILLED_BYTES) {
             let contents = buffer.contents();
             for check in scenario.checks.iter().filter(|check| check.buffer == *name) {
@@ -51,7 +75,19 @@ pub fn scenario(bytes: &[u8]) {
             }
         }
         scenario.model_layers(None, &[])?.build()
-    }));
+    });
+}
+
+/// Writes some files to a new folder, and has the first read.
+fn in_folder<T>(files: &[(&str, &[u8])], read: impl FnOnce(&Path) -> Result<T, InputError>) {
+    let folder = tempfile::tempdir().expect("the temporary folder is writable");
+    for (name, contents) in files {
+        fs::write(folder.path().join(name), contents).expect("the temporary folder is writable");
+        if names_another_folder(&folder.path().join(name)) {
+            return;
+        }
+    }
+    show(read(&folder.path().join(files[0].0)));
 }
 
 fn module(isa: Isa, bytes: &[u8]) {

@@ -80,7 +80,7 @@ pub(super) fn virtual_architecture(cubin: &[u8]) -> Option<u32> {
 }
 
 /// A cubin's kernels, unless they share functions that have sections of their own.
-fn separate_kernels(cubin: &[u8]) -> Option<IndexMap<String, usize>> {
+pub fn separate_kernels(cubin: &[u8]) -> Option<IndexMap<String, usize>> {
     let file = ElfFile64::<Endianness>::parse(cubin).ok()?;
     let (order, table) = (file.endian(), file.elf_symbol_table());
     let entries =

@@ -17,6 +17,8 @@ mod variables;
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(any(fuzzing, test))]
+pub use binary::separate_kernels;
 pub use binary::{Binary, Embedded};
 pub use compile::{Target, build_cubin, write_listing};
 pub use embedded::{LinkInput, assemble_unit, link};
