@@ -61,6 +61,15 @@ fn memory_log(options: &Options) -> Option<MemoryLog> {
     options.memory_tap.as_ref().map(|tap| MemoryLog::new(&tap.wanted))
 }
 
+fn sms_per_actor(sms: usize, workers: usize, options: &Options) -> usize {
+    match options.sms_per_actor {
+        Some(given) => given.get(),
+        // Each actor's recorder has limits of its own, which must not follow the threads.
+        None if Recorder::new(&options.recording, memory_log(options)).is_some() => SmActor::SMS,
+        None => (sms / (workers * ACTORS_PER_WORKER)).clamp(FEWEST_SMS, SmActor::SMS),
+    }
+}
+
 fn at_home<T>(actors: &mut [Option<Box<T>>]) -> impl Iterator<Item = &mut T> {
     actors.iter_mut().map(|actor| &mut **actor.as_mut().expect(AT_HOME))
 }
@@ -94,8 +103,7 @@ impl Actors {
         let (model, topology) = (&frozen.model, Topology::new(&frozen.model));
         let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let threads = options.threads.map_or(cores, NonZeroUsize::get);
-        let share = model.sm.count as usize / (threads.min(cores) * ACTORS_PER_WORKER);
-        let sms_per_actor = options.sms_per_actor.map_or(share.clamp(FEWEST_SMS, SmActor::SMS), NonZeroUsize::get);
+        let sms_per_actor = sms_per_actor(model.sm.count as usize, threads.min(cores), options);
         let actor = |first: usize| {
             let sms = SmActor::new(policies, first..(first + sms_per_actor).min(model.sm.count as usize));
             Some(Box::new(Observed { sms, recorder: Recorder::new(&options.recording, memory_log(options)) }))

@@ -93,7 +93,7 @@ impl Engine {
             self.now = limit(launch).max(self.now);
             return Err(self.stop(frozen, StopCause::CycleLimit, headline));
         }
-        let until = from + self.window_cycles(frozen, from);
+        let until = from + self.set_clock(frozen, from);
         let actors = &mut self.actors;
         let started = self.dispatcher.dispatch(&frozen.model, &mut self.streams.running, from, until, |at, start| {
             actors.owner(start.sm).start_block(at, start);
@@ -103,7 +103,7 @@ impl Engine {
     }
 
     /// Sets the SMs' clock for the running launches, and returns the shortest time in which one actor can affect another.
-    fn window_cycles(&mut self, frozen: &Frozen, now: u64) -> u64 {
+    fn set_clock(&mut self, frozen: &Frozen, now: u64) -> u64 {
         let (model, running) = (&frozen.model, &self.streams.running);
         let share = if running.iter().any(|launch| launch.has_products) { model.warpgroup.clock_share } else { 1.0 };
         let cycles = self.actors.clocks.set_share(now, share, model.window());
@@ -170,7 +170,7 @@ impl Engine {
             self.note_end(frozen);
             self.end_capture(frozen);
             // Copies that follow are timed by the clock that is left.
-            self.window_cycles(frozen, self.now);
+            self.set_clock(frozen, self.now);
         }
         self.check_for_endless_waits(frozen)?;
         self.begin_skip(frozen);

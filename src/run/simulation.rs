@@ -93,12 +93,16 @@ mod tests {
 
     #[test]
     fn results_do_not_depend_on_how_sms_are_grouped_into_actors() {
-        let launches = [0, 1, 3].map(|sms_per_actor| {
-            let simulation = Simulation::open("tests/machine/kernels/everything.toml").unwrap();
-            let mut simulation = simulation.set("sm.count", 6).set("interconnect.clusters", 2).threads(1);
-            simulation.choices.options.sms_per_actor = std::num::NonZeroUsize::new(sms_per_actor);
-            serde_json::to_value(simulation.run().unwrap().launches).unwrap()
-        });
-        assert!(launches[0] == launches[1] && launches[0] == launches[2]);
+        for name in ["everything", "faulting"] {
+            let results = [0, 1, 3].map(|sms_per_actor| {
+                let simulation = Simulation::open(format!("tests/machine/kernels/{name}.toml")).unwrap();
+                let mut simulation = simulation.set("sm.count", 6).set("interconnect.clusters", 2).threads(1);
+                simulation.choices.options.sms_per_actor = std::num::NonZeroUsize::new(sms_per_actor);
+                let report = simulation.run().unwrap();
+                assert_eq!(report.stopped.is_some(), name == "faulting");
+                serde_json::to_value((report.launches, report.stopped)).unwrap()
+            });
+            assert!(results[0] == results[1] && results[0] == results[2], "{name}");
+        }
     }
 }

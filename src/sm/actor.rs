@@ -117,7 +117,7 @@ impl SmActor {
 
     /// Runs a window, skipping the cycles in which nothing happens.
     pub fn run(&mut self, frozen: &Frozen, window: Window, observer: Option<&mut (dyn Observer + 'static)>) {
-        let Self { world, launches, outside, .. } = self;
+        let Self { world, launches, .. } = self;
         let mut cycle = Cycle {
             now: window.from,
             window_end: window.until,
@@ -127,7 +127,7 @@ impl SmActor {
             observer: observer.map(|observer| observer as _),
         };
         world.run(self.file_replies, Cycle::reborrow(&mut cycle));
-        while cycle.now < window.until && world.column(&outside.log)[0].fault.is_none() {
+        while cycle.now < window.until {
             world.step(cycle.now, &mut cycle);
             self.resumes_at = cycle.now + 1;
             cycle.now = world.next_due(self.resumes_at);

@@ -1,44 +1,14 @@
-//! Memory instructions: their addresses, and where their values come from and go.
-
-use bevy_ecs::component::Component;
+//! Memory instructions: where their values come from and go.
 
 use super::matrices::{MATRIX_ROWS, matrices_of_rows, rows_of_matrices};
-use super::product::ProductScratch;
 use super::spaces::{Job, Work};
-use super::{
-    AwaitedPhase, Context, CopyWork, Effect, FaultKind, Outcome, Packet, RemoteAccess, TextureWork, Threads,
-    first_lane, leaders, problem,
-};
+use super::{Context, Effect, FaultKind, Outcome, Scratch, Threads, first_lane, leaders, problem};
 use crate::isa::{
-    ADDRESS_SOURCES, Access, AccessKind, Atomic, Constants, Instruction, LaneMask, Lanes, Mbarrier, Operation, Place,
-    Predicate, Space, WARP_SIZE, abi, lanes_where, ones_if, vectorised,
+    ADDRESS_SOURCES, Access, AccessKind, Atomic, Instruction, LaneMask, Lanes, Mbarrier, Predicate, Space, WARP_SIZE,
+    abi, lanes_where, vectorised,
 };
-use crate::memory::{Addresses, LineAccess, Words, split_by_half_warps};
+use crate::memory::{Words, split_by_half_warps};
 use crate::model::Coalescing;
-
-/// Where the last memory instruction went.
-#[derive(Component, Default)]
-pub struct Scratch {
-    /// Its global and local lines.
-    pub lines: Vec<LineAccess>,
-    /// The low words of its global addresses.
-    pub global_addresses: Lanes,
-    pub global_lanes: LaneMask,
-    pub shared_addresses: Lanes,
-    pub shared_lanes: LaneMask,
-    /// Its distinct constant addresses, counted from the start of bank 0.
-    pub constants: Vec<u32>,
-    /// Of a global atomic: the most lanes on one address.
-    pub rounds: u8,
-    pub texture: TextureWork,
-    /// Whoever follows the instruction up takes these three.
-    pub packets: Vec<Packet>,
-    pub sleeps_for: Option<AwaitedPhase>,
-    pub copies: Vec<CopyWork>,
-    pub product: Option<ProductScratch>,
-    /// Those of the whole window.
-    pub remote: Vec<RemoteAccess>,
-}
 
 vectorised! {
     fn load(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
@@ -269,48 +239,6 @@ impl Threads {
             scratch.shared_lanes = leaders(&scratch.shared_addresses, scratch.shared_lanes);
         }
         self.write(instruction, values, enabled);
-    }
-
-    /// Where an access through a pair of registers and an offset points in the first active lane.
-    #[inline(always)]
-    pub fn first_address(&self, instruction: &Instruction) -> Option<u64> {
-        let (Operation::Access(access), [low, high, ..]) = (&instruction.operation, &instruction.sources[..]) else {
-            return None;
-        };
-        let [Place::Register(low), Place::Register(high)] = [low.place, high.place] else { return None };
-        let word = |number: u16| u64::from(self.registers.vector[usize::from(number)].0[first_lane(self.paths.active)]);
-        Some((word(high) << 32 | word(low)).wrapping_add_signed(access.offset.into()))
-    }
-
-    #[inline(always)]
-    pub(super) fn addresses(&self, instruction: &Instruction, access: Access, constants: &Constants) -> Addresses {
-        let (shift, offset) = (u32::from(access.shift) % u32::BITS, access.offset.cast_unsigned());
-        // Most are a pair of registers and an offset.
-        if let ([low, high, first, second, ..], 0, Space::Global | Space::Generic) =
-            (&instruction.sources[..], shift, access.space)
-            && let [Place::Register(low), Place::Register(high), Place::Immediate(0), Place::Immediate(0)] =
-                [low.place, high.place, first.place, second.place]
-        {
-            let (base, high) = (&self.registers.vector[usize::from(low)], &self.registers.vector[usize::from(high)]);
-            let (low, sign) = (Lanes::from_fn(|lane| base.0[lane].wrapping_add(offset)), ones_if(access.offset < 0));
-            let high =
-                Lanes::from_fn(|lane| high.0[lane].wrapping_add((low.0[lane] < offset).into()).wrapping_add(sign));
-            return Addresses { low, high };
-        }
-        let (base, index) = (self.read(instruction, 0, constants), self.read(instruction, 2, constants));
-        let indexed = Lanes::from_fn(|lane| (base.0[lane] << shift).wrapping_add(index.0[lane]));
-        let low = Lanes::from_fn(|lane| indexed.0[lane].wrapping_add(offset));
-        if !matches!(access.space, Space::Global | Space::Generic) {
-            return Addresses { low, high: Lanes::default() };
-        }
-        // Words with carries take half the vector instructions of 64-bit sums.
-        let (base_high, index_high) = (self.read(instruction, 1, constants), self.read(instruction, 3, constants));
-        let high = Lanes::from_fn(|lane| {
-            let carries = u32::from(indexed.0[lane] < index.0[lane]).wrapping_add((low.0[lane] < offset).into());
-            let shifted = base_high.0[lane] << shift | base.0[lane] >> 1 >> (31 - shift);
-            shifted.wrapping_add(index_high.0[lane]).wrapping_add(carries).wrapping_add(ones_if(access.offset < 0))
-        });
-        Addresses { low, high }
     }
 
     /// Does `job` in whichever spaces its lanes address. Returns false if it must be replayed.

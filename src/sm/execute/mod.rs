@@ -1,11 +1,13 @@
 //! Runs a warp's next instruction for its values alone, and says what the timing model must follow up.
 
 mod access;
+mod addresses;
 mod arrivals;
 mod bulk;
 mod cluster;
 mod copy;
 mod driver;
+mod effect;
 mod exchange;
 mod flow;
 mod global;
@@ -15,6 +17,7 @@ mod product;
 mod remote;
 mod routes;
 mod run;
+mod scratch;
 mod spaces;
 mod special;
 mod stack;
@@ -23,12 +26,12 @@ mod texture;
 mod tile;
 mod waits;
 
-pub use access::Scratch;
 use arrivals::Arrivals;
 use bevy_ecs::component::Component;
 pub use bulk::CopyWork;
 use cluster::Cluster;
 pub use cluster::{BlockName, Cargo, ClusterSms, Packet, Signal};
+pub use effect::Effect;
 use exchange::Exchanged;
 pub use flow::BARRIERS;
 pub use global::{Global, Hold, Notes, Stores};
@@ -36,6 +39,7 @@ use paths::Paths;
 pub use remote::RemoteAccess;
 pub use routes::Routes;
 pub use run::{Seat, Stride, run_warp};
+pub use scratch::Scratch;
 use stack::Stack;
 pub use texture::TextureWork;
 pub use waits::{FailedTry, Phase as AwaitedPhase};
@@ -116,82 +120,6 @@ pub struct Context<'a> {
     pub block: &'a mut BlockContents,
     pub journal: &'a mut Journal,
     pub scratch: &'a mut Scratch,
-}
-
-/// What an instruction asks of the timing model, beyond a turn in its pipe. It is a pair of words, which the host keeps
-/// in its registers.
-#[derive(Clone, Copy)]
-#[repr(u32)]
-pub enum Effect {
-    None,
-    /// The next instruction is elsewhere, and takes so many cycles to find.
-    Redirect(u32),
-    /// Likewise, and the warp's lanes have parted.
-    Diverge(u32),
-    /// Likewise, and the warp has offered to let others run.
-    Yield(u32),
-    /// Its addresses are in the [`Scratch`].
-    Transfer,
-    /// Its lines and its work are there.
-    Texture,
-    /// A constant load of so many distinct addresses, which are in the [`Scratch`].
-    Constants(u32),
-    /// A match among so many distinct values.
-    Rounds(u32),
-    CommitCopies,
-    /// Its descriptors are in the [`Scratch`].
-    Product,
-    /// Likewise its copies.
-    Bulk,
-    /// It has packets for other blocks there, and perhaps addresses of its own SM's too.
-    Remote,
-    /// A `try_wait` has failed, and sleeps for the phase that is noted there.
-    AwaitPhase,
-    /// Its cluster's barrier is closed.
-    WaitAtCluster,
-    /// The whole warp has reached [`Threads::barrier`].
-    WaitAtBarrier,
-    /// It has, and goes on.
-    PassBarrier,
-    BlockFence,
-    DeviceFence,
-    InvalidateL1,
-    /// For so many cycles.
-    Sleep(u32),
-    /// There may be packets in the [`Scratch`] that tell its cluster.
-    Finished,
-    /// It reads what an atomic of this window changes. Nothing happened: issue it again afterwards.
-    Replay,
-}
-
-impl Effect {
-    /// How many times the instruction passes through its pipe. None, if it does not issue.
-    #[inline(always)]
-    pub fn passes(self) -> Option<u32> {
-        match self {
-            Self::Replay => None,
-            Self::Constants(passes) | Self::Rounds(passes) => Some(passes),
-            Self::None
-            | Self::Redirect(_)
-            | Self::Diverge(_)
-            | Self::Yield(_)
-            | Self::Transfer
-            | Self::Texture
-            | Self::CommitCopies
-            | Self::Product
-            | Self::Bulk
-            | Self::Remote
-            | Self::AwaitPhase
-            | Self::WaitAtCluster
-            | Self::WaitAtBarrier
-            | Self::PassBarrier
-            | Self::BlockFence
-            | Self::DeviceFence
-            | Self::InvalidateL1
-            | Self::Sleep(_)
-            | Self::Finished => Some(1),
-        }
-    }
 }
 
 /// What a thread did wrong.

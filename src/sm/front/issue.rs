@@ -171,9 +171,13 @@ fn execute(back: &mut BackEnd, context: &mut WarpContext, decoded: &Decoded) -> 
     back.go_on(context, issued, effect)
 }
 
+/// The warp issues no more. All others end the window, so that what they have done does not depend on their actors.
 #[cold]
 fn fault(back: &mut BackEnd, context: WarpContext, pc: Pc, problem: &Problem) {
     let (place, block) = (context.warp.place, back.blocks.contents.0[context.warp.block].index);
-    let message = describe_fault(context.grid, block, place.index, pc, problem);
-    back.log.0.fault.get_or_insert(Fault { cycle: context.cycle.now, sm: place.block.sm, message, kind: problem.kind });
+    back.scratch.0.forget_instruction();
+    back.log.0.fault.get_or_insert_with(|| {
+        let message = describe_fault(context.grid, block, place.index, pc, problem);
+        Fault { cycle: context.cycle.now, sm: place.block.sm, message, kind: problem.kind }
+    });
 }
