@@ -132,10 +132,11 @@ impl Slots {
 /// The step from word to word, if it is the same throughout the first `lanes`.
 #[inline(always)]
 fn stride<const LANES: usize>(words: &[u32; LANES], lanes: u32) -> Option<u32> {
-    let stride = words[1].wrapping_sub(words[0]);
+    // If the compiler sees that two lanes cannot stray, it reads the others unaligned, which stalls the host.
+    let (first, stride) = std::hint::black_box((words[0], words[1].wrapping_sub(words[0])));
     let mut strays = 0;
     for (lane, &word) in (0..LANES as u32).zip(words) {
-        let stray = word ^ words[0].wrapping_add(stride.wrapping_mul(lane));
+        let stray = word ^ first.wrapping_add(stride.wrapping_mul(lane));
         strays |= if lane < lanes { stray } else { 0 };
     }
     (strays == 0).then_some(stride)

@@ -17,16 +17,17 @@ const HORIZON: usize = u64::BITS as usize;
 ///
 /// Their system calls [`Self::begin`] before it looks at them, and [`Self::end`] when it is done.
 #[derive(Component)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct ActiveSet<U, const WORDS: usize = 1> {
+    /// These two come first, so that no set straddles lines of the host's.
+    wheel: [Units<WORDS>; HORIZON],
+    active: Units<WORDS>,
     pub(super) due: u64,
     /// A bit for each set of the wheel that is not empty.
     occupied: u64,
     /// The first of `beyond`.
     next_beyond: u64,
-    active: Units<WORDS>,
     beyond: BinaryHeap<Reverse<(u64, usize)>>,
-    wheel: [Units<WORDS>; HORIZON],
     unit: PhantomData<fn(U)>,
 }
 

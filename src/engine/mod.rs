@@ -33,8 +33,9 @@ pub use pool::{Actor, Window, WorkerPool};
 pub use port::Port;
 pub use queue::Queue;
 pub use slots::Slots;
+pub use system::Reborrow;
 pub use timed_queue::TimedQueue;
-pub use world::{Handle, Inboxes, Reborrow, SettledWorld, SystemId, WorldBuilder};
+pub use world::{Handle, Inboxes, SettledWorld, SystemId, WorldBuilder};
 
 /// A cycle that never comes.
 pub const NEVER: u64 = u64::MAX;

@@ -11,11 +11,23 @@ use bevy_ecs::system::{SystemMeta, SystemParam, SystemState};
 
 use super::Columns;
 
-pub(super) trait System<I: SystemInput>: Send {
+/// An input that each system of a cycle gets in turn.
+pub trait Reborrow: SystemInput + 'static {
+    fn reborrow<'a>(input: &'a mut Self::Inner<'_>) -> Self::Inner<'a>;
+}
+
+impl<T> Reborrow for InMut<'static, T> {
+    #[inline(always)]
+    fn reborrow<'a>(input: &'a mut &mut T) -> &'a mut T {
+        input
+    }
+}
+
+pub(super) trait System<I: Reborrow>: Send {
     /// # Safety
     ///
     /// `world` must be the one that it was set up for.
-    unsafe fn run(&mut self, input: I::Inner<'_>, world: &mut World);
+    unsafe fn run(&mut self, input: &mut I::Inner<'_>, world: &mut World);
 }
 
 /// A function with the places of its parameters.
@@ -29,18 +41,18 @@ struct Bound<M, F: SystemParamFunction<M, Param: 'static>> {
 /// Panics if two of its parameters are one column.
 pub(super) fn set_up<M: 'static, F>(function: F, world: &mut World) -> Box<dyn System<F::In>>
 where
-    F: SystemParamFunction<M, Out = (), Param: Columns + 'static>,
+    F: SystemParamFunction<M, In: Reborrow, Out = (), Param: Columns + 'static>,
 {
     let state = SystemState::new(world);
     Box::new(Bound { function, meta: state.meta().clone(), state, marker: PhantomData })
 }
 
-impl<M, F: SystemParamFunction<M, Out = (), Param: Columns + 'static>> System<F::In> for Bound<M, F> {
-    unsafe fn run(&mut self, input: <F::In as SystemInput>::Inner<'_>, world: &mut World) {
+impl<M, F: SystemParamFunction<M, In: Reborrow, Out = (), Param: Columns + 'static>> System<F::In> for Bound<M, F> {
+    unsafe fn run(&mut self, input: &mut <F::In as SystemInput>::Inner<'_>, world: &mut World) {
         // SAFETY: the state is only read, and is that of `world`, which is borrowed whole.
         let columns = unsafe {
             F::Param::get_param(self.state.param_state_mut(), &self.meta, world.as_unsafe_world_cell(), Tick::new(0))
         };
-        self.function.run(input, columns.expect("columns are always there"));
+        self.function.run(F::In::reborrow(input), columns.expect("columns are always there"));
     }
 }

@@ -9,15 +9,10 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::world::WorldId;
 
 use super::column::{Location, settle};
-use super::system::{self, System};
+use super::system::{self, Reborrow, System};
 use super::{ActiveSet, Calendar, Columns, NEVER, One, Queue};
 
 const STAGES_UNROLLED: usize = 30;
-
-/// An input that each system of a cycle gets in turn.
-pub trait Reborrow: SystemInput + 'static {
-    fn reborrow<'a>(input: &'a mut Self::Inner<'_>) -> Self::Inner<'a>;
-}
 
 /// What makes a system run: a [`Queue`], a [`Calendar`], an [`ActiveSet`], or either of a pair.
 pub trait Inboxes {
@@ -66,7 +61,7 @@ impl<A: Inboxes, B: Inboxes> Inboxes for (A, B) {
 }
 
 /// Gathers entities and systems that take an `I`.
-pub struct WorldBuilder<I: SystemInput + 'static> {
+pub struct WorldBuilder<I: Reborrow> {
     world: World,
     systems: Vec<SetUp<I>>,
     /// Each with its place in the cycle and its system.
@@ -80,7 +75,7 @@ type SetUp<I> = Box<dyn FnOnce(&mut World) -> Box<dyn System<I>>>;
 pub struct SystemId(usize);
 
 /// It lends out components, but never the World, so nothing can move.
-pub struct SettledWorld<I: SystemInput + 'static> {
+pub struct SettledWorld<I: Reborrow> {
     world: World,
     systems: Vec<Box<dyn System<I>>>,
     /// In their order within a cycle.
@@ -99,13 +94,13 @@ unsafe impl Send for Due {}
 /// Finds the `T`s of one World without a search.
 pub struct Handle<T>(WorldId, Location<T>);
 
-impl<I: SystemInput + 'static> Default for WorldBuilder<I> {
+impl<I: Reborrow> Default for WorldBuilder<I> {
     fn default() -> Self {
         Self { world: World::new(), systems: Vec::new(), inboxes: Vec::new(), missing: Vec::new() }
     }
 }
 
-impl<I: SystemInput + 'static> WorldBuilder<I> {
+impl<I: Reborrow> WorldBuilder<I> {
     pub fn spawn<B: Bundle<Effect: NoBundleEffect>>(&mut self, entities: impl IntoIterator<Item = B>) {
         self.world.spawn_batch(entities);
     }
@@ -153,24 +148,21 @@ impl Due {
     }
 }
 
-impl<I: SystemInput + 'static> SettledWorld<I> {
+impl<I: Reborrow> SettledWorld<I> {
     #[inline(always)]
-    pub fn run(&mut self, system: SystemId, input: I::Inner<'_>) {
+    pub fn run(&mut self, system: SystemId, mut input: I::Inner<'_>) {
         // SAFETY: the systems were set up for this World.
-        unsafe { self.systems[system.0].run(input, &mut self.world) }
+        unsafe { self.systems[system.0].run(&mut input, &mut self.world) }
     }
 
     /// Runs each system that has work in cycle `now`. Neighbours with one inbox run together.
     #[inline(always)]
-    pub fn step(&mut self, now: u64, input: &mut I::Inner<'_>)
-    where
-        I: Reborrow,
-    {
+    pub fn step(&mut self, now: u64, input: &mut I::Inner<'_>) {
         let Self { world, systems, stages, .. } = self;
         let mut run = |alike: &[SystemId]| {
             for system in alike {
                 // SAFETY: the systems were set up for this World.
-                unsafe { systems[system.0].run(I::reborrow(input), world) };
+                unsafe { systems[system.0].run(input, world) };
             }
         };
         // Unrolled, so that the host predicts each stage's branch on its own.
@@ -276,7 +268,7 @@ mod tests {
     #[test]
     #[should_panic = "only the systems of a SettledWorld"]
     fn a_world_that_can_change_has_no_columns() {
-        system::set_up(|_: Column<Number>| {}, &mut World::new());
+        system::set_up(|_: In<u64>, _: Column<Number>| {}, &mut World::new());
     }
 
     #[test]

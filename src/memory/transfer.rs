@@ -128,9 +128,11 @@ pub fn update(
     atomic: (Atomic, &[Lanes]),
     results: &mut Words,
 ) {
-    match bytes {
-        // The commonest width gets code of its own.
-        4 => update_lanes(memory, offsets, 4, enabled, atomic, results),
+    match (bytes, atomic.0) {
+        // The commonest get code of their own.
+        (4, Atomic::Add) => update_lanes(memory, offsets, 4, enabled, (Atomic::Add, atomic.1), results),
+        (4, Atomic::Count) => update_lanes(memory, offsets, 4, enabled, (Atomic::Count, atomic.1), results),
+        (4, _) => update_lanes(memory, offsets, 4, enabled, atomic, results),
         _ => update_lanes(memory, offsets, bytes, enabled, atomic, results),
     }
 }

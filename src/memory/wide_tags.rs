@@ -89,10 +89,13 @@ impl WideTags {
         }
     }
 
-    /// Neighbouring lines have neighbouring buckets, which share the host's cache lines.
+    /// Neighbouring lines have neighbouring buckets, which share the host's cache lines. A product alone would crowd some strides
+    /// into few buckets.
     #[inline(always)]
     fn bucket(&self, line: Line) -> usize {
-        (line.wrapping_add((line >> 4).wrapping_mul(0x9e37_79b1) >> 14)) as usize & (self.buckets.len().wrapping_sub(1))
+        let product = (line >> 4).wrapping_mul(0x9e37_79b1);
+        let start = (product ^ product >> 15).wrapping_mul(0x85eb_ca6b) >> 14;
+        line.wrapping_add(start) as usize & self.buckets.len().wrapping_sub(1)
     }
 
     #[inline(always)]

@@ -77,10 +77,10 @@ vectorised! {
 macro_rules! plain_accesses {
     ($($name:ident: $work:expr, $space:expr;)*) => {$(
         vectorised! {
-            fn $name(threads: &mut Threads, instruction: &Instruction, access: Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
+            fn $name(threads: &mut Threads, instruction: &Instruction, access: &Access, enabled: LaneMask, context: &mut Context) -> Outcome<bool> {
                 match access.bytes {
-                    4 => threads.move_values(instruction, Access { space: $space, bytes: 4, ..access }, $work, enabled, context),
-                    _ => threads.move_values(instruction, Access { space: $space, ..access }, $work, enabled, context),
+                    4 => threads.move_values(instruction, Access { space: $space, bytes: 4, ..*access }, $work, enabled, context),
+                    _ => threads.move_values(instruction, Access { space: $space, ..*access }, $work, enabled, context),
                 }
             }
         }
@@ -130,7 +130,7 @@ impl Threads {
     pub(super) fn access(
         &mut self,
         instruction: &Instruction,
-        access: Access,
+        access: &Access,
         enabled: LaneMask,
         context: &mut Context,
     ) -> Outcome {
@@ -144,11 +144,13 @@ impl Threads {
                 (AccessKind::Load { .. }, Space::Shared) => load_shared(self, instruction, access, enabled, context),
                 (AccessKind::Store, Space::Global) => store_global(self, instruction, access, enabled, context),
                 (AccessKind::Store, Space::Shared) => store_shared(self, instruction, access, enabled, context),
-                (_, Space::Surface(boundary)) => self.access_surface(instruction, (access, boundary), enabled, context),
-                (AccessKind::Load { .. } | AccessKind::LoadMatrices { .. }, _) => {
-                    load(self, instruction, access, enabled, context)
+                (_, Space::Surface(boundary)) => {
+                    self.access_surface(instruction, (*access, boundary), enabled, context)
                 }
-                _ => change(self, instruction, access, enabled, context),
+                (AccessKind::Load { .. } | AccessKind::LoadMatrices { .. }, _) => {
+                    load(self, instruction, *access, enabled, context)
+                }
+                _ => change(self, instruction, *access, enabled, context),
             }?;
             if !is_done {
                 self.paths.pc -= 1;

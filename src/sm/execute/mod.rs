@@ -212,7 +212,7 @@ impl Threads {
             return Ok(effect);
         }
         Ok(match instruction.operation {
-            Operation::Access(access) => return self.access(instruction, access, enabled, context),
+            Operation::Access(ref access) => return self.access(instruction, access, enabled, context),
             Operation::Flow(flow) => return self.flow(instruction, flow, enabled, context),
             _ if enabled == 0 => Effect::None,
             Operation::Compute(compute) => {

@@ -84,7 +84,8 @@ impl FetchUnits<'_> {
     #[inline(always)]
     pub fn fetch(&mut self, cycle: &mut Cycle, grid: &Grid, fetch: Fetch, below: &mut ClusterCaches) -> Option<u64> {
         let Requester { sm, scheduler, pc, .. } = fetch.requester;
-        match self.caches.0[usize::from(sm)].l0[usize::from(scheduler)].find(grid.code_line + line_number(pc)) {
+        let l0 = &mut self.caches.0[usize::from(sm)].l0[usize::from(scheduler)];
+        match l0.find_from(grid.code_line + line_number(pc), fetch.at) {
             _ if cycle.model().fetch.perfect => Some(0),
             Some(arrives) => Some(arrives),
             None => self.fill_l0(cycle, grid, fetch, below),

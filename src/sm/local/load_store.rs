@@ -56,9 +56,13 @@ struct SchedulerQueue {
     admitted: usize,
 }
 
+/// With its [`Operands`] spelled out, it fits one line of the host's.
+#[repr(align(64))]
 struct Entry {
     request: Request,
-    operands: Operands,
+    read_at: u64,
+    operands_read: Completion,
+    pipeline_entries: u8,
     /// Whether its demand on the banks has yet to be taken from them.
     has_shared_lanes: bool,
 }
@@ -87,7 +91,7 @@ pub struct NewRequest<'a> {
 impl Entry {
     #[inline(always)]
     fn rank(&self, queue: usize) -> u64 {
-        self.operands.read_at * QUEUES as u64 + queue as u64
+        self.read_at * QUEUES as u64 + queue as u64
     }
 }
 
@@ -164,7 +168,8 @@ impl LoadStoreQueues<'_> {
                 sources: sources.unwrap_or_default(),
             });
         }
-        let entry = Entry { request, operands, has_shared_lanes: shared.is_some() };
+        let Operands { read_at, completion: operands_read, entries: pipeline_entries } = operands;
+        let entry = Entry { request, read_at, operands_read, pipeline_entries, has_shared_lanes: shared.is_some() };
         let waiting = queue.entries.len() + 1 - queue.admitted;
         if waiting == 1 {
             (unit.heads[number], unit.first_head) = (entry.rank(number), unit.first_head.min(entry.rank(number)));
@@ -208,13 +213,15 @@ impl LoadStoreUnit {
     fn admit(&mut self, cycle: &Cycle, completions: &mut Completions) -> Option<usize> {
         let (model, number) = (&cycle.model().load_store, self.first_head as usize % QUEUES);
         let queue = &mut self.queues[number];
-        let (operands, waiting) = (queue.entries[queue.admitted].operands, queue.entries.len() - queue.admitted);
-        operands.completion.at(cycle.now, cycle.now + model.source_latency, completions);
-        self.room -= i64::from(operands.entries);
+        let (entry, waiting) = (&queue.entries[queue.admitted], queue.entries.len() - queue.admitted);
+        entry.operands_read.at(cycle.now, cycle.now + model.source_latency, completions);
+        self.room -= i64::from(entry.pipeline_entries);
         self.pipeline.push_back(number as u8);
         queue.admitted += 1;
-        self.heads[number] = queue.entries.get(queue.admitted).map_or(NEVER, |entry| entry.rank(number));
-        self.first_head = self.heads.into_iter().fold(NEVER, u64::min);
+        let head = queue.entries.get(queue.admitted).map_or(NEVER, |entry| entry.rank(number));
+        // The host would stall on reading all heads just after writing one.
+        let others = self.heads.map(|other| if other == self.first_head { NEVER } else { other });
+        (self.heads[number], self.first_head) = (head, others.into_iter().fold(head, u64::min));
         (waiting == model.queue_entries as usize).then_some(number)
     }
 
@@ -227,7 +234,7 @@ impl LoadStoreUnit {
             return self.accepts_at;
         }
         let queue = &mut self.queues[number];
-        let Entry { request, operands, has_shared_lanes } = &mut queue.entries[0];
+        let Entry { request, read_at, pipeline_entries, has_shared_lanes, .. } = &mut queue.entries[0];
         let mut demand = || {
             let demands = std::mem::take(has_shared_lanes)
                 .then(|| &mut bank_demands.0[sm * model.sm.schedulers as usize + number]);
@@ -240,7 +247,7 @@ impl LoadStoreUnit {
                 Progress::Stalled { until } => return until,
             }
         } else if request.transfer.kind == TransferKind::Fence {
-            let fence = (request.completion, operands.read_at + u64::from(request.latency));
+            let fence = (request.completion, *read_at + u64::from(request.latency));
             around.uplinks.send_fence(cycle, request.requester);
             around.uplinks.ports.0[sm].fence(cycle, request.requester.stream.into(), fence, around.completions.0);
             now + 1
@@ -250,7 +257,7 @@ impl LoadStoreUnit {
             request.complete(model, now, left + u64::from(request.latency), around.completions.0);
             grant.next
         };
-        self.room += i64::from(operands.entries);
+        self.room += i64::from(*pipeline_entries);
         self.pipeline.pop_front();
         queue.entries.pop_front();
         queue.admitted -= 1;
