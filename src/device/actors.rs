@@ -48,6 +48,8 @@ pub struct Actors {
     shards: Vec<Option<Box<ShardActor>>>,
     peers: PeerNetwork,
     issued_before: u64,
+    /// In every other window, so that one thread begins with the actors that the host's caches still hold.
+    runs_backwards: bool,
     pub clocks: Clocks,
     /// Under [`Options::time_windows`].
     pub stopwatch: Option<Stopwatch>,
@@ -119,6 +121,7 @@ impl Actors {
             shards: Vec::new(),
             peers: PeerNetwork::new(model, &topology),
             issued_before: 0,
+            runs_backwards: false,
             clocks: Clocks::default(),
             topology,
             stopwatch: options.time_windows.then(Stopwatch::default),
@@ -238,7 +241,11 @@ impl Actors {
             |actor| Actor::Shard(actor, memory),
             |actor| actor.next_due() < memory.until,
         );
-        let busy = sms.chain(shards).collect();
+        let mut busy = Vec::from_iter(sms.chain(shards));
+        self.runs_backwards ^= true;
+        if self.runs_backwards {
+            busy.reverse();
+        }
         self.stopwatch.iter_mut().for_each(Stopwatch::start_window);
         pool.start(window, busy, true).finish(|number, actor| self.take_back(number, actor));
 

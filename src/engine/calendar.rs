@@ -113,6 +113,18 @@ impl<T: Copy, const CYCLES: usize> Calendar<T, CYCLES> {
         None
     }
 
+    /// What is due in the next cycle so far.
+    #[inline(always)]
+    pub fn coming(&self) -> impl Iterator<Item = T> {
+        let bucket = (self.now + 1) as usize % CYCLES;
+        let (items, [mut next, _]) = (&self.pages[bucket / PAGE_CYCLES].items, self.ends[bucket]);
+        std::iter::from_fn(move || {
+            let item;
+            (item, next) = *items.get((next as usize).wrapping_sub(1))?;
+            Some(item)
+        })
+    }
+
     #[inline(always)]
     fn find_next(&self) -> u64 {
         let present = self.now as usize % CYCLES;
@@ -146,6 +158,14 @@ impl<T: Copy, const CYCLES: usize> Calendar<T, CYCLES> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_next_cycles_items_can_be_seen_without_taking_them() {
+        let mut calendar = Calendar::<_>::default();
+        [(64, 'a'), (63, 'b'), (65, 'c'), (64, 'd')].into_iter().for_each(|(at, item)| calendar.push(at, item));
+        calendar.turn_to(63);
+        assert_eq!((String::from_iter(calendar.coming()), calendar.pop()), ("ad".to_owned(), Some('b')));
+    }
 
     #[test]
     fn items_come_out_by_cycle_then_by_arrival() {

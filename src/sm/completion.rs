@@ -55,6 +55,20 @@ pub enum Completion {
 pub type Completions = Calendar<Completion>;
 
 impl Completion {
+    #[inline(always)]
+    pub fn warp(self) -> Option<usize> {
+        match self {
+            Self::Nothing => None,
+            Self::Resume(warp)
+            | Self::Drained(warp)
+            | Self::SourcesRead(warp, _)
+            | Self::ResultWritten(warp, _)
+            | Self::CopyLanded(warp, _)
+            | Self::ProductBegun(warp)
+            | Self::ProductDone(warp, _) => Some(warp.into()),
+        }
+    }
+
     /// Says in cycle `now` that its request is done at `at`.
     #[inline(always)]
     pub fn at(self, now: u64, at: u64, completions: &mut Completions) {

@@ -66,8 +66,8 @@ pub struct Decoded {
 pub struct Needs {
     /// It may issue when either is open.
     pub gates: [Gate; 2],
-    /// Registers to warm the host's caches with, ahead of its issue.
-    pub operands: [u16; 3],
+    /// Registers to warm the host's caches with, ahead of its issue: those of its plain run and the instruction after that.
+    pub operands: [u8; 6],
 }
 
 impl Decoded {
@@ -80,9 +80,10 @@ impl Decoded {
         let mut code =
             Vec::from_iter(kernel.code.iter().map(|each| Self::new(model, kernel, constants, each, scoreboard)));
         let mut following = 0_u8;
-        for decoded in code.iter_mut().rev() {
+        for (pc, decoded) in code.iter_mut().enumerate().rev() {
             following = decoded.plain_run * following.saturating_add(1);
             decoded.plain_run = following;
+            decoded.needs.operands = operands(&kernel.code[pc..=pc + usize::from(following)]);
         }
         code
     }
@@ -128,10 +129,7 @@ impl Decoded {
             is_collected: collected.is_some(),
             collected: collected.unwrap_or_default(),
             plain_run: is_plain.into(),
-            needs: Needs {
-                gates: pipes.map_or([Gate::OPEN; 2], |pipes| pipes.map(Gate::of)),
-                operands: operands(instruction),
-            },
+            needs: Needs { gates: pipes.map_or([Gate::OPEN; 2], |pipes| pipes.map(Gate::of)), ..Needs::default() },
             control,
             is_tracked: scoreboard || control.read_counter.is_some() || control.write_counter.is_some(),
             waits_for_more: scoreboard || counts_down || is_product || constant.is_some(),
@@ -176,19 +174,24 @@ impl Decoded {
     }
 }
 
-/// An instruction's first registers, sources first, padded with the first of them.
-fn operands(instruction: &Instruction) -> [u16; 3] {
-    let read = instruction.sources.iter().filter_map(|source| match source.place {
-        Place::Register(number) => Some(number),
-        _ => None,
+/// The first registers that these instructions touch, padded with the first of them. Being hints, their numbers may wrap.
+fn operands<const COUNT: usize>(instructions: &[Instruction]) -> [u8; COUNT] {
+    let touched = instructions.iter().flat_map(|instruction| {
+        let read = instruction.sources.iter().filter_map(|source| match source.place {
+            Place::Register(number) => Some(number),
+            _ => None,
+        });
+        read.chain(instruction.destinations.iter().filter_map(|&destination| match destination {
+            Destination::Register(number) => Some(number),
+            _ => None,
+        }))
     });
-    let written = instruction.destinations.iter().filter_map(|&destination| match destination {
-        Destination::Register(number) => Some(number),
-        _ => None,
-    });
-    let mut all = read.chain(written);
-    let first = all.next().unwrap_or(0);
-    [first, all.next().unwrap_or(first), all.next().unwrap_or(first)]
+    let mut touched = touched.map(|number| number as u8);
+    let mut operands = [touched.next().unwrap_or(0); COUNT];
+    for place in 1..COUNT {
+        operands[place] = touched.find(|number| !operands.contains(number)).unwrap_or(operands[0]);
+    }
+    operands
 }
 
 /// How long a matrix product occupies one scheduler's tensor cores.

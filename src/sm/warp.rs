@@ -1,8 +1,11 @@
 //! A warp slot.
 
+use std::mem::offset_of;
+
 use bevy_ecs::component::Component;
 
 use crate::counters::Stall;
+use crate::engine::warm_host_cache;
 use crate::isa::Pc;
 use crate::model::Model;
 use crate::policy::WarpId;
@@ -61,6 +64,14 @@ impl Warp {
         let (sm, slot) = (index / slots, index % slots);
         let (scheduler, scheduler_number) = (sm * schedulers + slot % schedulers, (slot % schedulers) as u8);
         Self { sm, scheduler, scheduler_number, slot, index: index as u16, ..Self::default() }
+    }
+
+    /// Starts loading the fields that every instruction touches.
+    #[inline(always)]
+    pub fn warm_host_cache(&self) {
+        for offset in (0..offset_of!(Self, threads.registers.uniform)).step_by(align_of::<Self>()) {
+            warm_host_cache(std::ptr::from_ref(self).wrapping_byte_add(offset));
+        }
     }
 
     /// Its next instruction.

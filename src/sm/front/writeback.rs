@@ -1,7 +1,7 @@
 //! Takes the completions that are due: results are written, and the warps that waited for them go on.
 
 use crate::counters::Stall;
-use crate::engine::One;
+use crate::engine::{One, warm_host_cache};
 use crate::isa::{Operation, PRODUCT_COUNTER, Pc};
 use crate::sm::completion::{Completion, Completions};
 use crate::sm::cycle::Cycle;
@@ -19,6 +19,10 @@ pub fn install(sms: &mut Floorplan) {
 fn write_back(mut cycle: Cycle, One(completions): One<Completions>, mut front: FrontEnd, mut blocks: BlockSlots) {
     let (now, grids) = (cycle.now, &cycle.frozen.grids);
     completions.turn_to(now);
+    for index in completions.coming().filter_map(Completion::warp) {
+        front.warps.0[index].warm_host_cache();
+        warm_host_cache(&raw const front.statuses.0[index]);
+    }
     while let Some(completion) = completions.pop() {
         let index = match completion {
             Completion::Nothing => continue,

@@ -6,7 +6,7 @@ use bevy_ecs::component::Component;
 
 use crate::banks::{Kind, Sources};
 use crate::counters::Pipe;
-use crate::engine::{Column, NEVER, One, Queue, columns};
+use crate::engine::{Column, NEVER, One, Queue, columns, warm_host_cache_for};
 use crate::isa::vectorised;
 use crate::memory::LineAccess;
 use crate::model::{MAX_SCHEDULERS, Model};
@@ -86,6 +86,13 @@ pub struct NewRequest<'a> {
     pub operands: Operands,
     /// Where its lanes point, unless it touches no memory.
     pub addresses: Option<&'a Scratch>,
+}
+
+impl SchedulerQueue {
+    #[inline(always)]
+    fn warm_host_cache(&self, place: usize) {
+        self.entries.get(place).into_iter().for_each(warm_host_cache_for);
+    }
 }
 
 impl Entry {
@@ -218,6 +225,7 @@ impl LoadStoreUnit {
         self.room -= i64::from(entry.pipeline_entries);
         self.pipeline.push_back(number as u8);
         queue.admitted += 1;
+        queue.warm_host_cache(queue.admitted + 1);
         let head = queue.entries.get(queue.admitted).map_or(NEVER, |entry| entry.rank(number));
         // The host would stall on reading all heads just after writing one.
         let others = self.heads.map(|other| if other == self.first_head { NEVER } else { other });
@@ -261,6 +269,7 @@ impl LoadStoreUnit {
         self.pipeline.pop_front();
         queue.entries.pop_front();
         queue.admitted -= 1;
+        queue.warm_host_cache(0);
         if self.pipeline.is_empty() { NEVER } else { self.accepts_at }
     }
 }
