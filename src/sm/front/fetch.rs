@@ -80,7 +80,7 @@ columns! {
 }
 
 impl FetchUnits<'_> {
-    /// When the instruction is at its scheduler, unless the request has to be made again.
+    /// When the warp can have the instruction, unless the request has to be made again.
     #[inline(always)]
     pub fn fetch(&mut self, cycle: &mut Cycle, grid: &Grid, fetch: Fetch, below: &mut ClusterCaches) -> Option<u64> {
         let Requester { sm, scheduler, pc, .. } = fetch.requester;
@@ -176,10 +176,17 @@ mod tests {
     fn each_level_adds_its_latency_unless_the_code_is_straight() {
         let mut bench = bench(
             &[],
-            &[(0, 0, 0, false), (1000, 0, 7, false), (1000, 1, 0, false), (2000, 0, 8, true), (3000, 0, 80, false)],
+            &[
+                (0, 0, 0, false),
+                (100, 0, 3, false),
+                (1000, 0, 7, false),
+                (1000, 1, 0, false),
+                (2000, 0, 8, true),
+                (3000, 0, 80, false),
+            ],
         );
         bench.run(5000);
-        assert_eq!(bench.one::<Arrivals>().0, [400 + 35 + 10, 445, 1000 + 10, 2000, 3000 + 35 + 10].map(Some));
+        assert_eq!(bench.one::<Arrivals>().0, [400 + 35 + 10, 445, 1000, 1000 + 10, 2000, 3000 + 35 + 10].map(Some));
         assert_eq!(
             (bench.counters().l0_instruction_misses, bench.counters().instruction_misses, bench.requests.len()),
             (4, 3, 0)
