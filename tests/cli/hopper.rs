@@ -38,6 +38,42 @@ fn clusters_do_as_on_the_card() {
     prints_the_cards_checksums("clusters");
 }
 
+/// Each warp overwrites B once its own wait is over, with no barrier, as some epilogues do.
+#[test]
+#[ignore = "needs the CUDA toolkit"]
+fn a_wait_for_products_lasts_until_the_whole_warpgroup_has_read_their_operands() {
+    let source = r#"
+        #include <cstdio>
+        #include "hopper.cuh"
+        WGMMA_RS(multiply, "m64n16k32.s32.s8.s8", int, 8, "")
+        __device__ int wrong;
+        template <int Pending> __global__ void reuse() {
+            __shared__ alignas(128) int b[2][2][128];
+            int group = threadIdx.x / 128, first[8], second[8];
+            const uint32_t a[4] = {0x01010101, 0x01010101, 0x01010101, 0x01010101};
+            b[group][0][threadIdx.x % 128] = b[group][1][threadIdx.x % 128] = 0x01010101;
+            asm volatile("fence.proxy.async;" ::: "memory");
+            __syncthreads();
+            wgmma_fence();
+            multiply(first, a, descriptor(b[group][0], 16, 128, 256), 0);
+            wgmma_commit();
+            multiply(second, a, descriptor(b[group][1], 16, 128, 256), 0);
+            wgmma_commit();
+            wgmma_wait<Pending>();
+            *(volatile int *)&b[group][1 - Pending][threadIdx.x % 128] = 0;
+            wgmma_wait<0>(first, second);
+            for (int i = 0; i < 8; i++) atomicAdd(&wrong, first[i] != 32 || second[i] != 32);
+        }
+        __global__ void print() { printf("%d wrong", wrong); }
+        int main() { reuse<0><<<2, 256>>>(); reuse<1><<<2, 256>>>(); print<<<1, 1>>>(); }"#;
+    let project = Project::with_toolkit();
+    project.write("reuse.cu", source).write("hopper.cuh", include_str!("../../scenarios/hopper/hopper.cuh"));
+    for route in ["", "--isa ptx", "--functional", "--functional --isa ptx"] {
+        let (ended, _) = project.exec(&format!("{route} reuse.cu"));
+        assert_eq!(ended.out, "0 wrong", "{route}: {}", ended.error);
+    }
+}
+
 #[test]
 #[ignore = "needs the CUDA toolkit"]
 fn tensor_maps_are_encoded_and_refused_as_by_the_driver() {

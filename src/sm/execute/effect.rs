@@ -25,6 +25,8 @@ pub enum Effect {
     Product,
     /// Likewise its copies.
     Bulk,
+    /// So many of its warpgroup's groups of products must be done, counted from the first.
+    AwaitProducts(u32),
     /// It has packets for other blocks there, and perhaps addresses of its own SM's too.
     Remote,
     /// A `try_wait` has failed, and sleeps for the phase that is noted there.
@@ -62,6 +64,7 @@ impl Effect {
             | Self::CommitCopies
             | Self::Product
             | Self::Bulk
+            | Self::AwaitProducts(_)
             | Self::Remote
             | Self::AwaitPhase
             | Self::WaitAtCluster

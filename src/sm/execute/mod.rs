@@ -45,8 +45,8 @@ pub use texture::TextureWork;
 pub use waits::{FailedTry, Phase as AwaitedPhase};
 
 use crate::isa::{
-    Barrier, Class, Common, Constants, Instruction, LaneMask, Lanes, Operation, Predicate, Registers, Scope, Source,
-    WARP_SIZE, abi, lanes_of, lanes_where,
+    Barrier, Class, Common, Constants, Instruction, LaneMask, Lanes, Operation, PRODUCT_COUNTER, Predicate, Registers,
+    Scope, Source, WARP_SIZE, abi, lanes_of, lanes_where,
 };
 use crate::memory::Journal;
 use crate::policy::WarpId;
@@ -67,6 +67,8 @@ pub struct Threads {
     exchanged: Exchanged,
     pub arrivals: Arrivals,
     pub failed_try: Option<FailedTry>,
+    /// The groups of warpgroup products that it has committed.
+    pub product_groups: u32,
     /// Of each thread, once `setmaxnreg` has changed it.
     register_count: Option<u32>,
 }
@@ -163,7 +165,7 @@ impl Threads {
         self.paths.start(LaneMask::MAX >> (WARP_SIZE as u32).saturating_sub(threads), kernel.convergence_barriers);
         self.registers.reset(kernel.registers as usize, kernel.predicates as usize);
         self.registers.uniform[usize::from(abi::RANK_REGISTER)] = rank.into();
-        (self.failed_try, self.register_count) = (None, None);
+        (self.failed_try, self.register_count, self.product_groups) = (None, None, 0);
         self.stack.clear();
         self.exchanged.clear();
         self.arrivals.clear();
@@ -235,6 +237,9 @@ impl Threads {
             }
             Operation::WaitAtCluster => self.wait_at_cluster(context),
             Operation::SetRegisters(count) => return self.set_registers(instruction, count.into(), enabled, context),
+            Operation::WaitCounters { counter: PRODUCT_COUNTER, at_most, .. } => {
+                Effect::AwaitProducts(self.product_groups.saturating_sub(at_most.into()))
+            }
             Operation::Nop | Operation::WaitCounters { .. } => Effect::None,
             Operation::ReadSpecial(special) => self.read_special(instruction, special, enabled, context),
             Operation::Barrier(kind) => return self.reach_barrier(instruction, kind, enabled, context),

@@ -101,6 +101,7 @@ impl Threads {
             let what = "begins a warpgroup product, which takes all 128 threads of a warpgroup together";
             return problem(FaultKind::IllegalInstruction, enabled, what.to_owned());
         }
+        self.product_groups += u32::from(product.commits);
         let mut scratch = std::mem::take(&mut context.scratch.product).unwrap_or_default();
         scratch.descriptors = [None; 2];
         let outcome =

@@ -104,6 +104,7 @@ impl BackEnd<'_> {
             | Effect::Redirect(_)
             | Effect::Diverge(_)
             | Effect::Yield(_)
+            | Effect::AwaitProducts(_)
             | Effect::WaitAtBarrier
             | Effect::WaitAtCluster
             | Effect::PassBarrier
@@ -174,6 +175,7 @@ impl BackEnd<'_> {
             | Effect::CommitCopies
             | Effect::Product
             | Effect::Bulk
+            | Effect::AwaitProducts(_)
             | Effect::Remote
             | Effect::AwaitPhase
             | Effect::Replay => {}

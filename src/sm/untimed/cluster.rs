@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use rustc_hash::FxHasher;
 
-use crate::isa::Kernel;
+use crate::isa::{Kernel, WARPGROUP_WARPS};
 use crate::sm::execute::{BlockContents, BlockName, Threads};
 use crate::sm::fault::{describe_wait, locate};
 use crate::sm::grid::Grid;
@@ -38,6 +38,8 @@ pub enum State {
     Ready,
     AtBarrier,
     AtCluster,
+    /// Until its whole warpgroup has committed so many groups. Only then may it reuse their operands.
+    AwaitingProducts(u32),
     Finished,
 }
 
@@ -61,10 +63,12 @@ impl Cluster {
 
     /// A hash of the registers, if each warp that can run has tried something in vain from `since` on.
     pub fn waiting_state(&self, since: u64) -> Option<u64> {
-        let (mut hasher, warps) = (FxHasher::default(), self.blocks.iter().flat_map(|block| &block.warps));
-        for (threads, _) in warps.filter(|(_, state)| *state == State::Ready) {
-            threads.failed_try.filter(|failed| failed.cycle >= since)?;
-            threads.hash_registers(&mut hasher);
+        let mut hasher = FxHasher::default();
+        for block in &self.blocks {
+            for (threads, _) in block.warps.iter().filter(|(threads, _)| block.is_free(threads.number as usize)) {
+                threads.failed_try.filter(|failed| failed.cycle >= since)?;
+                threads.hash_registers(&mut hasher);
+            }
         }
         Some(hasher.finish())
     }
@@ -73,8 +77,10 @@ impl Cluster {
         let name = crate::module::short_name(&kernel.name);
         let of_block = |Block { contents, warps, .. }: &Block| {
             let place = |(threads, state): &(Threads, State)| {
-                let wait =
-                    describe_wait(threads, contents, *state == State::AtCluster).filter(|_| *state != State::AtBarrier);
+                let wait = match state {
+                    State::AtBarrier | State::AwaitingProducts(_) => None,
+                    _ => describe_wait(threads, contents, *state == State::AtCluster),
+                };
                 let pc = match (state, threads.failed_try) {
                     (State::Ready, failed) => failed.map_or(threads.paths.pc, |failed| failed.pc),
                     _ => threads.paths.pc - 1,
@@ -108,13 +114,29 @@ impl Block {
         self.steps.resize(self.warps.len(), 0);
     }
 
+    /// Whether the warp waits for nothing, or for what has happened since.
+    #[inline]
+    fn is_free(&self, warp: usize) -> bool {
+        const WARPS: usize = WARPGROUP_WARPS as usize;
+        match self.warps[warp].1 {
+            State::Ready => true,
+            State::AtCluster => self.contents.is_cluster_barrier_open(warp as u32),
+            State::AwaitingProducts(groups) => self.warps[warp / WARPS * WARPS..]
+                .iter()
+                .take(WARPS)
+                .all(|(threads, _)| threads.product_groups >= groups),
+            State::AtBarrier | State::Finished => false,
+        }
+    }
+
+    /// Ends the warp's wait, if it is over.
     #[inline]
     pub fn can_run(&mut self, warp: usize) -> bool {
-        let state = &mut self.warps[warp].1;
-        if *state == State::AtCluster && self.contents.is_cluster_barrier_open(warp as u32) {
-            *state = State::Ready;
+        let is_free = self.is_free(warp);
+        if is_free {
+            self.warps[warp].1 = State::Ready;
         }
-        *state == State::Ready
+        is_free
     }
 
     #[inline]

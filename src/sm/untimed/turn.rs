@@ -109,6 +109,12 @@ impl Runner {
                     *state = State::AtCluster;
                     return Ok(false);
                 }
+                Effect::AwaitProducts(groups) => {
+                    *state = State::AwaitingProducts(groups);
+                    if !block.can_run(warp) {
+                        return Ok(false);
+                    }
+                }
                 Effect::Finished => {
                     *state = State::Finished;
                     block.barriers.note_exit(warp);
